@@ -1,0 +1,22 @@
+"""The fixed scale of each map, the same in reports and in Slicer."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """`colours` names a matplotlib colour map; `slicer_colours` is the id of Slicer's matching one."""
+
+    title: str
+    low: float
+    high: float
+    colours: str = "coolwarm"
+    slicer_colours: str = "vtkMRMLColorTableNodeFileDivergingBlueRed.txt"
+
+
+OVERLAYS = {
+    "score": Overlay("Score", 0, 1, "viridis", "vtkMRMLColorTableNodeFileViridis.txt"),
+    "radial": Overlay("Radial strain, %", -80, 80),
+    "circumferential": Overlay("Circumferential strain, %", -35, 35),
+    "longitudinal": Overlay("Longitudinal strain, %", -35, 35),
+}

@@ -1,0 +1,1 @@
+"""Geometry, image types, errors and progress. Needs numpy alone."""
