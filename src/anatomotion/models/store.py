@@ -1,0 +1,93 @@
+"""The model folder: safetensors weights, a versioned description and a model card. Nothing in it is code."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from anatomotion.core.errors import InputError
+
+FORMAT_VERSION = 1
+BUILT_IN = Path(__file__).parents[1] / "weights"
+DESCRIPTION, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
+# Larger tensors are stored as 8-bit integers with a scale per output channel, which halves the CT model.
+LARGE_TENSOR = 200_000
+SCALE_SUFFIX = ":scale"
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Description:
+    """`kind` is segmentation or registration; `architecture` holds the network's arguments."""
+
+    name: str
+    kind: str
+    architecture: dict[str, Any]
+    classes: dict[int, str]
+    preprocessing: dict[str, Any]
+
+
+def save_model(folder: Path, description: Description, network: nn.Module, card: str) -> None:
+    tensors = {}
+    for key, value in network.state_dict().items():
+        tensors |= _packed(key, value.detach().cpu().contiguous())
+    save_file(tensors, folder / WEIGHTS)
+    (folder / CARD).write_text(card, encoding="utf-8")
+    text = json.dumps({"format_version": FORMAT_VERSION} | asdict(description), indent=1)
+    (folder / DESCRIPTION).write_text(text + "\n", encoding="utf-8")
+
+
+def _packed(key: str, value: Tensor) -> dict[str, Tensor]:
+    if not value.is_floating_point() or value.ndim == 1:
+        return {key: value}
+    if value.numel() < LARGE_TENSOR:
+        return {key: value.half()}
+    scale = value.abs().amax(list(range(1, value.ndim)), keepdim=True).clamp_min(1e-12) / 127
+    return {key: (value / scale).round().to(torch.int8), key + SCALE_SUFFIX: scale}
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    try:
+        stored = load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"The weights in {path} are missing or damaged ({error}). Copy the model again.") from error
+    return {
+        key: value * stored[key + SCALE_SUFFIX] if key + SCALE_SUFFIX in stored else value
+        for key, value in stored.items()
+        if not key.endswith(SCALE_SUFFIX)
+    }
+
+
+def find_model(model: str | Path) -> Path:
+    """The folder of a built-in model's name, or of a path."""
+    built_in = sorted(path.parent.name for path in BUILT_IN.glob(f"*/{DESCRIPTION}"))
+    folder = BUILT_IN / model if model in built_in else Path(model)
+    if not (folder / DESCRIPTION).is_file():
+        raise InputError(
+            f"'{model}' is neither a built-in model ({', '.join(built_in)}) nor a folder with a {DESCRIPTION}."
+        )
+    return folder
+
+
+def load_model(
+    model: str | Path, kind: str, network_type: type[Network], device: torch.device
+) -> tuple[Network, Description]:
+    folder = find_model(model)
+    try:
+        fields = json.loads((folder / DESCRIPTION).read_bytes())
+        if fields.pop("format_version") > FORMAT_VERSION:
+            raise InputError(f"The model '{model}' is from a newer release. Update Anatomotion to use it.")
+        description = Description(**fields | {"classes": {int(key): name for key, name in fields["classes"].items()}})
+        if description.kind != kind:
+            raise InputError(f"'{model}' is a {description.kind} model, and this job needs a {kind} model.")
+        network = network_type(**description.architecture)
+        network.load_state_dict(read_weights(folder / WEIGHTS))
+    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(f"The {DESCRIPTION} in {folder} is damaged or does not describe its weights.") from error
+    return network.to(device).eval().requires_grad_(False), description
