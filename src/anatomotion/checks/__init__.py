@@ -1,0 +1,1 @@
+"""Checks of a scan's content that need no network."""

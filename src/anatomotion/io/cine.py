@@ -1,0 +1,148 @@
+"""Reading a sequence and the labels of one of its frames."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from anatomotion.checks.content import looks_like_ultrasound
+from anatomotion.core.errors import InputError
+from anatomotion.core.grid import Grid
+from anatomotion.core.images import Array, LabelMap, Sequence
+from anatomotion.core.notes import Note
+from anatomotion.io.dicom import is_dicom_input, read_cine_series
+from anatomotion.io.files import ImageFile, read_image_file
+from anatomotion.io.itk import array_to_itk, resample
+from anatomotion.io.limits import require_within_limits
+
+MOST_LABELS = 64
+SLICE_STEPS_MM = (2.0, 20.0)
+# Labels on another grid belong to this sequence only if resampling keeps about all of them.
+KEPT_SHARE = (0.9, 1.1)
+
+
+def read_cine(
+    paths: list[Path], labels_path: Path, reference: int, series: list[int] | None, notes: list[Note]
+) -> tuple[Sequence, LabelMap]:
+    """The sequence, and the labels of frame `reference` on its grid."""
+    if not paths:
+        raise InputError("No sequence was given.")
+    is_dicom = [is_dicom_input(path) for path in paths]
+    if is_dicom_input(labels_path):
+        raise InputError(f"{labels_path} is DICOM or a folder. Give the labels as one NIfTI or NRRD file.")
+    label_file = read_image_file(labels_path)
+    if all(is_dicom):
+        sequence = read_cine_series(paths, series)
+    elif any(is_dicom) or series:
+        raise InputError("DICOM cannot be mixed with other formats, and --series applies to DICOM alone.")
+    else:
+        sequence = _from_files(paths, label_file, notes)
+    if len(sequence) < 2:
+        raise InputError(
+            f"{paths[0]} is one still image with no time axis. Give a 4-D file, a clip, or several frames in time order."
+        )
+    require_within_limits(paths[0], sequence.array.size, len(sequence))
+    require_frame("--reference", reference, len(sequence))
+    return sequence, _labels(label_file, labels_path, sequence, reference, notes)
+
+
+def require_frame(option: str, frame: int | None, count: int) -> None:
+    if frame is not None and not 0 <= frame < count:
+        raise InputError(f"{option} {frame} is not a frame of this sequence, whose frames are 0 to {count - 1}.")
+
+
+def _from_files(paths: list[Path], labels: ImageFile, notes: list[Note]) -> Sequence:
+    files = [read_image_file(path) for path in paths]
+    first = files[0]
+    if len(files) > 1:
+        for path, file in zip(paths, files, strict=True):
+            if len(file.frames) > 1 or _third_axis_is_time(file, labels):
+                raise InputError(f"{path} is a whole clip. Track one clip at a time, or give one file per frame.")
+            if not file.grid.matches(first.grid):
+                raise InputError(
+                    f"{path} and {paths[0]} differ in size or position, so they are not frames of one sequence."
+                )
+        frames, grid = np.concatenate([file.frames for file in files]), first.grid
+    elif _third_axis_is_time(first, labels):
+        frames, grid = first.frames[0], _plane(first.grid)
+        notes.append(Note("third_axis_is_time", f"The file's third axis was read as {len(frames)} frames in time."))
+    else:
+        frames, grid = first.frames, first.grid
+    # Exactly 1 is what programs write for a single plane whose scale they do not know.
+    calibrated = grid.stack_shape[0] > 1 or grid.spacing_mm[:2] != (1, 1)
+    return Sequence(frames, grid, calibrated, "US" if first.was_colour else None)
+
+
+def _third_axis_is_time(file: ImageFile, labels: ImageFile) -> bool:
+    """The header cannot say. It is time where the step is no slice distance, for an echo or with 2-D labels."""
+    if len(file.frames) > 1 or file.grid.stack_shape[0] == 1:
+        return False
+    if labels.grid.stack_shape[0] == 1 and not SLICE_STEPS_MM[0] <= file.grid.spacing_mm[2] <= SLICE_STEPS_MM[1]:
+        return True
+    return file.grid.spacing_mm[2] == 1 and (file.was_colour or looks_like_ultrasound(file.frames[0]))
+
+
+def _plane(grid: Grid) -> Grid:
+    """A single plane as a 2-D grid. One that is tilted in space has no 2-D direction, as in ITK."""
+    axes = grid.axes[:2, :2] if np.isclose(abs(np.linalg.det(grid.axes[:2, :2])), 1) else np.eye(2)
+    return Grid(grid.size[:2], grid.spacing_mm[:2], grid.origin_mm[:2], tuple(axes.ravel().tolist()))
+
+
+def _labels(file: ImageFile, path: Path, sequence: Sequence, reference: int, notes: list[Note]) -> LabelMap:
+    frames, grid = file.frames, file.grid
+    if sequence.grid.dimension == 2 and grid.stack_shape[0] > 1 and len(frames) == 1:
+        frames, grid = frames[0], _plane(grid)
+    if len(frames) > 1:
+        if len(frames) != len(sequence) or "Segment0_ID" in file.metadata:
+            raise InputError(f"{path} has {len(frames)} frames or layers. Give one label map, for the reference frame.")
+        notes.append(Note("labels_of_reference", f"The label file has every frame; only frame {reference} was used."))
+    array = frames[reference if len(frames) > 1 else 0]
+    values = np.unique(array)
+    if (
+        file.was_colour
+        or len(values) > MOST_LABELS + 1
+        or values[0] < 0
+        or values[-1] >= 2**16
+        or (values % 1 != 0).any()
+    ):
+        raise InputError(
+            f"{path} is not a label map: that has at most {MOST_LABELS} whole numbers from 1 to 65535, and 0."
+        )
+    if not values.any():
+        raise InputError(f"{path} labels nothing on frame {reference}. Label the structures that should be tracked.")
+    array = array.astype(np.uint8 if values[-1] < 2**8 else np.uint16)
+    return LabelMap(_on_grid(array, grid, sequence, path, notes), sequence.grid, _segment_names(file.metadata))
+
+
+def _on_grid(array: Array, grid: Grid, sequence: Sequence, path: Path, notes: list[Note]) -> Array:
+    target = sequence.grid
+    if grid.stack_shape[0] == target.stack_shape[0] == 1 and (
+        grid.dimension == 2 or target.dimension == 2 or not sequence.calibrated
+    ):
+        array, grid, target = array.reshape(grid.stack_shape[1:]), _plane(grid), _plane(target)
+        if grid.size == target.size and np.allclose(grid.axes, target.axes, atol=1e-3):
+            # A plane's origin does not survive a change of dimension, and an unknown scale cannot be compared.
+            grid = replace(grid, origin_mm=target.origin_mm)
+            if not sequence.calibrated or grid.spacing_mm == (1, 1):
+                grid = target
+    if grid.matches(target):
+        return array.reshape(sequence.grid.shape)
+    if grid.dimension == target.dimension:
+        moved = resample(array_to_itk(array, grid), target, sitk.sitkNearestNeighbor)
+        kept = (
+            np.count_nonzero(moved) * np.prod(target.spacing_mm) / (np.count_nonzero(array) * np.prod(grid.spacing_mm))
+        )
+        if KEPT_SHARE[0] < kept < KEPT_SHARE[1]:
+            notes.append(Note("labels_resampled", "The labels lie on another grid and were matched by position."))
+            return moved.reshape(sequence.grid.shape)
+    raise InputError(
+        f"The labels in {path} do not lie on the sequence's images. Give labels that were drawn on this sequence."
+    )
+
+
+def _segment_names(metadata: dict[str, str]) -> dict[int, str]:
+    """Names as a Slicer .seg.nrrd file stores them."""
+    segments = [match[1] for key in metadata if (match := re.fullmatch(r"(Segment\d+)_LabelValue", key))]
+    return {int(metadata[f"{segment}_LabelValue"]): metadata.get(f"{segment}_Name", "") for segment in segments}

@@ -1,0 +1,76 @@
+"""Writing a result folder whole or not at all."""
+
+import gzip
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import SimpleITK as sitk
+
+from anatomotion.core.errors import InputError
+from anatomotion.core.grid import Grid
+from anatomotion.core.images import Array
+from anatomotion.io.itk import array_to_itk
+
+SCHEMA_VERSION = 1
+SUMMARY, REPORT = "results.json", "report.html"
+
+
+@contextmanager
+def result_folder(folder: Path, entries: list[str], inputs: list[Path], overwrite: bool) -> Iterator[Path]:
+    """Yields a private folder to write `entries` in, and moves them into `folder` once all is written.
+
+    Other files in `folder` are left alone. The last entry marks a finished result: it goes first and comes last.
+    """
+    taken = [folder / entry for entry in entries if (folder / entry).exists()]
+    if taken and not overwrite:
+        raise InputError(f"{taken[0]} already exists. Choose another folder, or replace the result with --overwrite.")
+    if taken and folder / entries[-1] not in taken:
+        raise InputError(f"{taken[0]} is not part of an earlier result, so it is not replaced. Choose another folder.")
+    for source in inputs:
+        if any(source.resolve().is_relative_to(path.resolve()) for path in taken):
+            raise InputError(f"The input {source} would be replaced by the result. Choose another folder.")
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as private:
+            staged, replaced = Path(private, "new"), Path(private, "old")
+            staged.mkdir()
+            replaced.mkdir()
+            yield staged
+            for path in reversed(taken):
+                path.rename(replaced / path.name)
+            for entry in entries:
+                if (staged / entry).exists():
+                    (staged / entry).rename(folder / entry)
+    except BaseException as error:
+        for path in created:
+            if path.is_dir() and not any(path.iterdir()):
+                shutil.rmtree(path)
+        if isinstance(error, OSError):
+            raise InputError(f"Cannot read or write {error.filename or folder}: {error.strerror or error}.") from error
+        raise
+
+
+def write_image(path: Path, array: Array, grid: Grid) -> None:
+    """As gzipped NIfTI."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # ITK's own compression is several times slower, and reports no full disk.
+    plain = path.with_suffix("")
+    sitk.WriteImage(array_to_itk(array, grid), plain)
+    if plain.stat().st_size < array.nbytes:
+        raise OSError("the disk is full")
+    with plain.open("rb") as source, gzip.open(path, "wb", compresslevel=1) as target:
+        shutil.copyfileobj(source, target, 2**22)
+    plain.unlink()
+
+
+def write_summary(folder: Path, result: Any) -> None:
+    """A result dataclass as `results.json`."""
+    text = json.dumps({"schema_version": SCHEMA_VERSION} | asdict(result), indent=2, allow_nan=False)
+    (folder / SUMMARY).write_text(text + "\n", encoding="utf-8")
