@@ -1,0 +1,1 @@
+"""Phases, volumes and strain of the left ventricle."""

@@ -1,0 +1,1 @@
+"""CT segmentation under the anatomical prior."""

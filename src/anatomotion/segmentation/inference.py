@@ -1,0 +1,78 @@
+"""The network's pass over one scan."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from anatomotion.core.progress import Progress
+from anatomotion.models.segmenter import Segmenter, ungroup_voxels
+from anatomotion.models.unet import CELL
+
+# The network has never seen a volume smaller than its training patch.
+SMALLEST_INPUT = 96
+SLAB_CELLS = 24
+# Cells beyond a slab that its last convolutions reach.
+HALO_CELLS = 2
+CANDIDATES = 3
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The likeliest reported labels of each voxel, best first, and their probabilities: both (z, y, x, CANDIDATES).
+
+    This stands in for a probability volume per class, which would not fit in a laptop's memory.
+    """
+
+    labels: Tensor
+    probabilities: Tensor
+
+    def probability_of(self, label: int, window: tuple[slice, ...]) -> Tensor:
+        return (self.probabilities[window] * (self.labels[window] == label)).sum(-1)
+
+
+@torch.inference_mode()
+def predict(network: Segmenter, hu: Tensor, progress: Progress) -> Candidates:
+    """`hu` is upright and at the network's spacing. The prior is fitted once, to the whole scan."""
+    device, multiple = network.structures.device, network.size_multiple
+    missing = [max(SMALLEST_INPUT, -(-n // multiple) * multiple) - n for n in hu.shape]
+    padding = [side for m in reversed(missing) for side in (m // 2, m - m // 2)]
+    padded, scanned = (F.pad(volume.to(device), padding) for volume in (hu, torch.ones_like(hu, dtype=torch.bool)))
+    progress(0, "Fitting the anatomical prior")
+    trunk = network.trunk(padded[None], scanned[None])
+    alignment = network.align(network.position_logits(trunk)[0], scanned)
+
+    cells = tuple(trunk.cells.shape[2:])
+    scan = [slice(m // 2, m // 2 + n) for m, n in zip(missing, hu.shape, strict=True)]
+    depth, rows, columns = (slice(axis.start // CELL, -(-axis.stop // CELL)) for axis in scan)
+    slabs = []
+    for start in range(depth.start, depth.stop, SLAB_CELLS):
+        progress(0.4 + 0.6 * (start - depth.start) / (depth.stop - depth.start), "Segmenting")
+        wanted = (slice(start, min(start + SLAB_CELLS, depth.stop)), rows, columns)
+        window = tuple(
+            slice(max(axis.start - HALO_CELLS, 0), min(axis.stop + HALO_CELLS, n))
+            for axis, n in zip(wanted, cells, strict=True)
+        )
+        prior = network.fitted_prior(alignment, cells, window)
+        features = network.decode(trunk.crop(window), prior)
+        inner = tuple(
+            slice(2 * (a.start - w.start), 2 * (a.stop - w.start)) for a, w in zip(wanted, window, strict=True)
+        )
+        slabs += [_best(network, *plane) for plane in zip(features[inner].split(1), prior[inner].split(1), strict=True)]
+    inside = tuple(slice(axis.start % CELL, axis.start % CELL + n) for axis, n in zip(scan, hu.shape, strict=True))
+    return Candidates(*(ungroup_voxels(torch.cat(parts))[inside].cpu() for parts in zip(*slabs, strict=True)))
+
+
+def _best(network: Segmenter, features: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
+    """Classes that are only context count as background."""
+    probabilities = network.classify(features, prior).softmax(-1)
+    labels = torch.zeros((*features.shape[:-1], CANDIDATES), dtype=torch.uint8, device=features.device)
+    best = torch.zeros_like(labels, dtype=torch.float32)
+    best[..., 0] = 1
+    # Most voxels are plain background, and ranking their classes would take longer than the network.
+    unsure = probabilities[..., 0] < 0.995
+    reported = probabilities[unsure][:, network.structures]
+    best[unsure], ranks = torch.cat([1 - reported.sum(1, keepdim=True), reported], 1).topk(CANDIDATES)
+    labels[unsure] = F.pad(network.structures, (1, 0))[ranks].byte()
+    return labels, best
