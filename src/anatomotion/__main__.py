@@ -1,0 +1,3 @@
+from anatomotion.cli.commands import main
+
+raise SystemExit(main())

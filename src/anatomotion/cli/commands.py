@@ -1,0 +1,83 @@
+"""The `anatomotion` command. Options are named after the arguments of the Python functions."""
+
+import argparse
+import signal
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+import anatomotion
+from anatomotion.cli import terminal
+
+REFUSED, INTERRUPTED = 2, 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="anatomotion", description=anatomotion.__doc__)
+    parser.add_argument("--version", action="version", version=anatomotion.__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, output: str = "DIR") -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.add_argument("-o", "--output", type=Path, required=True, metavar=output, help="folder to write to")
+        sub.add_argument(
+            "--device", choices=["auto", "cpu", "cuda"], default="auto", help="auto takes a GPU if there is one"
+        )
+        if output == "DIR":
+            sub.add_argument("--overwrite", action="store_true", help="replace an earlier result in DIR")
+        return sub
+
+    command("demo", "Run both jobs on a real echo clip and on generated phantoms.")
+
+    segment = command("segment", "Segment organs, vertebrae and ribs on CT.")
+    segment.add_argument("ct", type=Path, metavar="CT", help="image file or DICOM folder")
+    segment.add_argument("--model", default="torso", help="torso (default) or a model folder")
+    segment.add_argument(
+        "--fast", action="store_true", help="stop after the 3 mm stage, which is the only one that models have"
+    )
+
+    track = command("track", "Track cine MRI or echo from one labelled frame.")
+    track.add_argument("cine", type=Path, nargs="+", metavar="CINE", help="a sequence, or still images in time order")
+    track.add_argument("--labels", type=Path, required=True, metavar="FILE", help="label map of the reference frame")
+    track.add_argument("--reference", type=int, default=0, metavar="N", help="the labelled frame, from 0 (default 0)")
+    track.add_argument("--model", help="mri, echo or a model folder (default: chosen from the images)")
+    track.add_argument("--ed", type=int, metavar="N", help="end-diastolic frame (default: the largest cavity)")
+    track.add_argument("--es", type=int, metavar="N", help="end-systolic frame (default: the smallest cavity)")
+    track.add_argument("--cavity", metavar="LABEL", help="value or name of the left ventricle's cavity")
+    track.add_argument("--myocardium", metavar="LABEL", help="value or name of its wall")
+    track.add_argument("--series", type=int, nargs="+", metavar="NUMBER", help="DICOM series numbers to use")
+    track.add_argument(
+        "--spacing", type=float, dest="spacing_mm", metavar="MM", help="pixel size, replacing the file's"
+    )
+
+    train = command("train", "Train a model. The same command resumes a stopped run.", "MODEL")
+    train.add_argument("kind", choices=["segmentation", "registration"])
+    train.add_argument("data", type=Path, metavar="DATA", help="data folder (see docs/training.md)")
+    train.add_argument("--recipe", help="torso for segmentation; mri or echo for registration")
+    train.add_argument("--steps", type=int, metavar="N", help="default: the recipe's")
+    train.add_argument("--start-from", metavar="MODEL", help="model or backbone weights to begin with")
+    train.add_argument("--minutes", type=float, help="stop with a checkpoint after this long")
+    return parser
+
+
+def _interrupt(*_: Any) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = vars(_parser().parse_args(arguments))
+    command = options.pop("command")
+    options.pop("fast", None)
+    # So that a polite kill also removes the unfinished result.
+    signal.signal(signal.SIGTERM, _interrupt)
+    try:
+        with terminal.progress_line() as progress:
+            result = getattr(anatomotion, command)(**options, progress=progress)
+    except anatomotion.InputError as error:
+        print(f"anatomotion: {error}", file=sys.stderr)
+        return REFUSED
+    except KeyboardInterrupt:
+        print("anatomotion: stopped.", file=sys.stderr)
+        return INTERRUPTED
+    print(terminal.summary(command, result, options["output"]))
+    return 0

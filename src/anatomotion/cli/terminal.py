@@ -1,0 +1,45 @@
+"""What the commands show in a terminal."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from anatomotion.cardiac.result import HEADLINES
+from anatomotion.core.progress import Progress, silent
+
+LINE_WIDTH = 70
+
+
+@contextmanager
+def progress_line() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield silent
+        return
+
+    def show(text: str) -> None:
+        print(f"{text:{LINE_WIDTH}}", end="\r", file=sys.stderr, flush=True)
+
+    try:
+        yield lambda fraction, stage: show(f"{fraction:4.0%} {stage}")
+    finally:
+        show("")
+
+
+def summary(command: str, result: Any, output: Path) -> str:
+    if command == "train":
+        return f"Model: {output}" if result else "Stopped with a checkpoint. Run the same command to go on."
+    if command == "demo":
+        return "\n\n".join(f"== {name}\n{_job_summary(job, output / name)}" for name, job in result.items())
+    return _job_summary(result, output)
+
+
+def _job_summary(result: Any, output: Path) -> str:
+    lines = [f"Note ({note.code}): {note.message}" for note in result.notes]
+    if hasattr(result, "structures"):
+        lines.append(f"Found {len(result.structures)} structures.")
+    else:
+        figures = ((name, getattr(result, key), unit) for key, (name, unit) in HEADLINES.items())
+        lines += [f"{name}: {value:.1f} {unit}" for name, value, unit in figures if value is not None]
+    return "\n".join([*lines, f"Report: {output / 'report.html'}"])

@@ -1,0 +1,1 @@
+"""The public functions: read, check, run, measure, write."""

@@ -1,0 +1,29 @@
+"""The self-contained HTML page that both reports are."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from anatomotion import __version__
+from anatomotion.anatomy.colours import colour_of
+
+_templates = Environment(loader=PackageLoader("anatomotion.reporting"), autoescape=True, undefined=StrictUndefined)
+
+
+def picture(figure: Figure) -> str:
+    """The figure as a data URL."""
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=100, pil_kwargs={"compress_level": 2})
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+
+
+def write_page(path: Path, template: str, **content: Any) -> None:
+    page = _templates.get_template(template).render(
+        version=__version__, swatch=lambda label, name: to_hex(colour_of(label, name)), **content
+    )
+    path.write_text(page, encoding="utf-8")

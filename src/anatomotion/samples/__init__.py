@@ -1,0 +1,1 @@
+"""Inputs for the demo and the self-tests, which need no download."""
