@@ -49,10 +49,8 @@ def require_ct(image: Image) -> None:
 
 def require_cine(sequence: Sequence) -> None:
     _require_finite(sequence.array)
-    if (
-        sequence.modality not in (None, "MR", "US")
-        or (np.median(_sample(sequence.array)) < 0
-        and np.quantile(_sample(sequence.array), 0.05) < AIR_BELOW_HU / 5)
+    if sequence.modality not in (None, "MR", "US") or (
+        np.median(_sample(sequence.array)) < 0 and np.quantile(_sample(sequence.array), 0.05) < AIR_BELOW_HU / 5
     ):
         raise InputError("This sequence looks like CT or another modality. The models track cine MRI and echo.")
     for index, frame in enumerate(sequence.array):

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,9 @@ def result_folder(folder: Path, entries: list[str], inputs: list[Path], overwrit
 def write_image(path: Path, array: Array, grid: Grid) -> None:
     """As gzipped NIfTI."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    if array.ndim == 4 and len(array) == 1:
+        # ITK reads a one-slice vector image back as 2-D, which loses its place in space.
+        array, grid = array.repeat(2, 0), replace(grid, size=(*grid.size[:2], 2))
     # ITK's own compression is several times slower, and reports no full disk.
     plain = path.with_suffix("")
     sitk.WriteImage(array_to_itk(array, grid), plain)
