@@ -18,13 +18,13 @@ def choose_framing(
 ) -> Framing:
     spacing, view = labels.grid.spacing_mm, ventricle.view
     heart = ventricle.parts if view else labels.stack
-    extent = float(np.ptp(points_of(heart.any(0), spacing), axis=0).max() + max(spacing[:2]))
+    extent = float(np.ptp(points_of(heart.max(0), spacing), axis=0).max() + max(spacing[:2]))
     size = extent / TYPICAL_MM[view or model_view]
     # One short-axis slice may lie near the apex, where any size is usual.
     shows_size = view is View.LONG_AXIS or (view is not None and len(heart) > 1)
     unusual = calibrated and shows_size and not USUAL_SIZES[0] < size < USUAL_SIZES[1]
     if unusual:
-        message = f"The ventricle measures {extent:.0f} mm, unusual for an adult. If the pixel spacing is wrong, so are the volumes."
+        message = f"The ventricle measures {extent:.0f} mm, unusual for an adult. Volumes rest on the pixel spacing."
         notes.append(Note("unusual_size", message))
     pixel_size = model_mm * size if unusual or not calibrated else model_mm
     return Framing(pixel_size, _turns_to_apex_up(ventricle, spacing) if view is View.LONG_AXIS else 0)

@@ -47,7 +47,7 @@ def add_phases_and_volumes(
     ed, es = choose_phases(sizes, result.reference_frame, result.ed_frame, result.es_frame)
     result.ed_frame, result.es_frame = ed, es
     if sizes[es] >= sizes[ed] * (1 - ED_TOLERANCE):
-        message = f"The cavity hardly shrinks from frame {ed} to frame {es}. Check that they are end-diastole and end-systole."
+        message = f"The cavity hardly shrinks from frame {ed} to frame {es}. Check that they are ED and ES."
         result.notes.append(Note("no_contraction", message))
     if sizes[ed]:
         result.cavity_curve_percent = [round(100 * size / sizes[ed], 2) for size in sizes]

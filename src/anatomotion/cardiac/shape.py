@@ -1,7 +1,7 @@
 """What a left ventricle's outline says about the view. Planes are (rows, columns); spacings and points are (x, y)."""
 
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 
 import numpy as np
 from scipy import ndimage
@@ -16,7 +16,7 @@ HORSESHOE_SHARE = 0.55
 ROUND_BELOW, LONG_ABOVE = 1.6, 1.1
 
 
-class View(str, Enum):
+class View(StrEnum):
     SHORT_AXIS = "short_axis"
     LONG_AXIS = "long_axis"
 
@@ -30,7 +30,7 @@ class LongAxis:
 
 
 def points_of(mask: Array, spacing: tuple[float, ...]) -> Array:
-    return np.asarray(np.argwhere(mask)[:, ::-1] * spacing[:2])
+    return np.argwhere(mask)[:, ::-1] * spacing[:2]
 
 
 def _outline(cavity: Array, wall: Array) -> tuple[Array, Array]:

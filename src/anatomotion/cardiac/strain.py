@@ -20,7 +20,7 @@ def deformation_gradient(displacement_mm: Array, spacing_mm: tuple[float, ...]) 
 def engineering_strain(gradient: Array, directions: Array) -> Array:
     """Relative change in length along unit directions: negative for shortening."""
     stretched = gradient[..., 0] * directions[..., :1] + gradient[..., 1] * directions[..., 1:]
-    return np.asarray(np.hypot(stretched[..., 0], stretched[..., 1]) - 1)
+    return np.hypot(stretched[..., 0], stretched[..., 1]) - 1
 
 
 def wall_directions(cavity: Array, view: View, spacing_mm: tuple[float, ...]) -> dict[str, Array]:
@@ -35,7 +35,7 @@ def wall_directions(cavity: Array, view: View, spacing_mm: tuple[float, ...]) ->
 
 def _from_centroid(cavity: Array, spacing_mm: tuple[float, ...]) -> Array:
     offsets = np.moveaxis(np.indices(cavity.shape), 0, -1) - ndimage.center_of_mass(cavity)
-    return np.asarray(offsets[..., ::-1] * spacing_mm[:2])
+    return offsets[..., ::-1] * spacing_mm[:2]
 
 
 def _from_outline(cavity: Array, spacing_mm: tuple[float, ...]) -> Array:

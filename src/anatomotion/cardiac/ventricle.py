@@ -64,7 +64,7 @@ def find_ventricle(
         ids = {name: label for label, name in classes.items()}
         guess = (cavity_label or ids.get(CAVITY_CLASS), wall_label or ids.get(WALL_CLASS))
         if all(label in labels.values for label in guess) and (guessed := _ventricle(labels, *guess)).view:
-            message = f"Label {guess[0]} was taken as the left ventricle's cavity and {guess[1]} as its wall, by their ids and shapes."
+            message = f"By id and shape, label {guess[0]} was taken as the LV cavity and {guess[1]} as its wall."
             notes.append(Note("labels_assumed", message))
             return guessed
     return _ventricle(labels, cavity_label, wall_label)

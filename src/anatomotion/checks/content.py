@@ -10,6 +10,8 @@ SAMPLED_VOXELS = 1_000_000
 # Even a scan saved in a soft-tissue window keeps its fat below this.
 FAT_BELOW_HU = -30
 AIR_BELOW_HU = -500
+# MRI and echo are never this negative, not even once standardised.
+CINE_ABOVE = -100
 TYPICAL_TISSUE_HU = (-300, 700)
 CT_EXTENT_MM = (30, 2500)
 LARGEST_CT_LITRES = 1000
@@ -36,8 +38,9 @@ def require_ct(image: Image) -> None:
     typical = not tissue.size or TYPICAL_TISSUE_HU[0] < np.median(tissue) < TYPICAL_TISSUE_HU[1]
     if np.quantile(values, 0.002) > FAT_BELOW_HU or not typical:
         raise InputError(
-            f"The image's values run from {image.array.min():g} to {image.array.max():g}, which are not the Hounsfield "
-            "units of a CT (air -1000, fat -100, water 0). Give the original CT, not an MRI, label map or rescaled copy."
+            f"The image's values run from {image.array.min():g} to {image.array.max():g}, which are not the "
+            "Hounsfield units of a CT (air -1000, fat -100, water 0). "
+            "Give the original CT, not an MRI, a label map or a rescaled copy."
         )
     extent_mm = np.multiply(image.grid.size, image.grid.spacing_mm)
     if not CT_EXTENT_MM[0] < extent_mm.max() < CT_EXTENT_MM[1] or extent_mm.prod() > LARGEST_CT_LITRES * 1e6:
@@ -49,15 +52,11 @@ def require_ct(image: Image) -> None:
 
 def require_cine(sequence: Sequence) -> None:
     _require_finite(sequence.array)
-    if sequence.modality not in (None, "MR", "US") or (
-        np.median(_sample(sequence.array)) < 0 and np.quantile(_sample(sequence.array), 0.05) < AIR_BELOW_HU / 5
-    ):
+    if sequence.modality not in (None, "MR", "US") or np.quantile(_sample(sequence.array), 0.05) < CINE_ABOVE:
         raise InputError("This sequence looks like CT or another modality. The models track cine MRI and echo.")
     for index, frame in enumerate(sequence.array):
         if len(np.unique(_sample(frame))) <= 4:
-            raise InputError(
-                f"Frame {index} is blank or a label map. Give the images of the sequence, and the labels with --labels."
-            )
+            raise InputError(f"Frame {index} is blank or a label map. Give images first, and labels with --labels.")
 
 
 def imaged_area(frames: Array) -> Array:
@@ -66,7 +65,7 @@ def imaged_area(frames: Array) -> Array:
     regions, count = ndimage.label(brightest > darkest + 0.01 * (brightest.max() - darkest))
     if not count:
         return np.zeros(brightest.shape, bool)
-    return np.asarray(ndimage.binary_fill_holes(regions == 1 + np.bincount(regions.ravel())[1:].argmax()))
+    return ndimage.binary_fill_holes(regions == 1 + np.bincount(regions.ravel())[1:].argmax())
 
 
 def looks_like_ultrasound(frames: Array) -> bool:

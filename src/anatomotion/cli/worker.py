@@ -24,7 +24,7 @@ def _failure(error: Exception) -> str:
     if isinstance(error, anatomotion.InputError):
         return str(error)
     if isinstance(error, ModuleNotFoundError):
-        return f"The backend's Python lacks the package '{error.name}'. Under Backend, choose a Python that has Anatomotion's packages."
+        return f"The package '{error.name}' is missing. Under Backend, choose a Python with Anatomotion's packages."
     return f"The backend failed with {type(error).__name__}: {error}"
 
 

@@ -66,7 +66,7 @@ class Grid:
 
     def to_mm(self, indices: ArrayLike) -> NDArray[np.float64]:
         """Positions of (..., dimension) continuous indices."""
-        return np.asarray(np.asarray(indices) @ self.index_to_mm.T + self.origin_mm)
+        return np.asarray(indices) @ self.index_to_mm.T + self.origin_mm
 
     def with_pixel_spacing(self, x_mm: float, y_mm: float) -> Grid:
         return replace(self, spacing_mm=(x_mm, y_mm, *self.spacing_mm[2:]))

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from anatomotion.core.images import Array
 
 
@@ -15,5 +13,5 @@ def dice_by_label(predicted: Array, reference: Array, labels: Iterable[int]) -> 
     for label in labels:
         found, wanted = predicted == label, reference == label
         if wanted.any():
-            scores[label] = 200 * np.count_nonzero(found & wanted) / float(found.sum() + wanted.sum())
+            scores[label] = float(200 * (found & wanted).sum() / (found.sum() + wanted.sum()))
     return scores

@@ -41,7 +41,7 @@ def read_cine(
         sequence = _from_files(paths, label_file, notes)
     if len(sequence) < 2:
         raise InputError(
-            f"{paths[0]} is one still image with no time axis. Give a 4-D file, a clip, or several frames in time order."
+            f"{paths[0]} is one still image with no time axis. Give a 4-D file, a clip, or its frames in order."
         )
     require_within_limits(paths[0], sequence.array.size, len(sequence))
     require_frame("--reference", reference, len(sequence))
@@ -129,7 +129,7 @@ def _on_grid(array: Array, grid: Grid, sequence: Sequence, path: Path, notes: li
                 grid = target
     if grid.matches(target):
         return array.reshape(sequence.grid.shape)
-    if grid.dimension == target.dimension:
+    if grid.dimension == target.dimension and _positions_are_credible(grid, target, sequence.calibrated):
         moved = resample(array_to_itk(array, grid), target, sitk.sitkNearestNeighbor)
         kept = (
             np.count_nonzero(moved) * np.prod(target.spacing_mm) / (np.count_nonzero(array) * np.prod(grid.spacing_mm))
@@ -140,6 +140,15 @@ def _on_grid(array: Array, grid: Grid, sequence: Sequence, path: Path, notes: li
     raise InputError(
         f"The labels in {path} do not lie on the sequence's images. Give labels that were drawn on this sequence."
     )
+
+
+def _positions_are_credible(labels: Grid, images: Grid, calibrated: bool) -> bool:
+    """A file of the images' size that covers another region has lost its header, and would land beside the heart."""
+    same_pixels = np.allclose(sorted(labels.spacing_mm), sorted(images.spacing_mm), rtol=0.01)
+    if sorted(labels.size) != sorted(images.size):
+        return calibrated or same_pixels
+    centres = [grid.to_mm((np.array(grid.size) - 1) / 2) for grid in (labels, images)]
+    return same_pixels and bool(np.linalg.norm(centres[0] - centres[1]) < min(images.spacing_mm) / 2)
 
 
 def _segment_names(metadata: dict[str, str]) -> dict[int, str]:

@@ -22,6 +22,7 @@ from anatomotion.core.images import Array, Image, Sequence
 from anatomotion.io.files import require_exists, to_grey
 from anatomotion.io.limits import require_within_limits
 
+PREAMBLE_BYTES = 132
 SAME_SLICE_MM = 0.05
 # How far a slice may lie from its place in an even, unsheared stack, as a share of the step.
 STACK_TOLERANCE = 0.1
@@ -99,16 +100,21 @@ def _reading(path: Path | str) -> Iterator[None]:
 
 
 def _image_headers(paths: list[Path]) -> list[FileDataset]:
+    listed = (file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
+    recognised = {file: is_dicom(file) for file in listed if file.is_file() and not file.name.startswith(".")}
+    suffixes = {file.suffix for file, dicom in recognised.items() if dicom}
     headers = []
-    for file in (file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path])):
-        if file.is_file() and is_dicom(file):
-            with _reading(file):
+    # Skipping a cut-off image would silently shorten the stack or the cycle.
+    for file, dicom in recognised.items():
+        with _reading(file):
+            if dicom:
                 header = pydicom.dcmread(file, defer_size=1024)
-                # Skipping a cut-off image would silently shorten the stack or the cycle.
                 if "PixelData" in header:
                     headers.append(header)
                 elif "Image Storage" in header.file_meta.MediaStorageSOPClassUID.name:
                     raise EOFError
+            elif file.suffix in suffixes and file.stat().st_size < PREAMBLE_BYTES and not any(file.read_bytes()):
+                raise EOFError
     if not headers:
         raise InputError(f"{paths[0]} holds no DICOM images. For other formats, give the image file itself.")
     with _reading(paths[0]):
@@ -204,19 +210,22 @@ def _require_whole_cycles(stack: list[list[FileDataset]], source: Path) -> None:
     for images in stack:
         if len({image.get("SeriesNumber") for image in images}) > 1 or len(set(map(_time_order, images))) < len(images):
             raise InputError(
-                f"{source} holds one slice more than once ({_listing(images)}). Remove the copies, or choose with --series."
+                f"{source} holds one slice more than once ({_listing(images)}). "
+                "Remove the copies, or choose with --series."
             )
     counts = sorted({len(images) for images in stack})
     if len(counts) > 1:
         raise InputError(
-            f"The slices of {source} have {counts[0]} to {counts[-1]} frames. Add the missing files, or choose with --series."
+            f"The slices of {source} have {counts[0]} to {counts[-1]} frames. "
+            "Add the missing files, or choose with --series."
         )
 
 
 def _clip(header: FileDataset) -> Sequence:
     if "PerFrameFunctionalGroupsSequence" in header:
         raise InputError(
-            f"{header.filename} is enhanced multi-frame DICOM, which cannot be read directly. Load it in Slicer, or convert it to NIfTI."
+            f"{header.filename!s} is enhanced multi-frame DICOM, which cannot be read directly. "
+            "Load it in Slicer, or convert it to NIfTI."
         )
     require_within_limits(Path(str(header.filename)), 0, _frame_count(header))
     # A region that reaches outside the picture was measured before the clip was shrunk, so its scale is stale.

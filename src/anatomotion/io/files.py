@@ -38,7 +38,7 @@ def require_exists(path: Path) -> None:
 
 
 def to_grey(colour: Array) -> Array:
-    return np.asarray(colour[..., :3] @ LUMA)
+    return colour[..., :3] @ LUMA
 
 
 def read_image_file(path: Path) -> ImageFile:
@@ -74,7 +74,7 @@ def _nifti_voxels(path: Path) -> Array:
     stored = nibabel.load(path, mmap=False).dataobj  # type: ignore[attr-defined]
     array = np.asarray(stored, None if (stored.slope, stored.inter) == (1, 0) else np.float32)
     if array.dtype.names:
-        return np.asarray(structured_to_unstructured(array.T))
+        return structured_to_unstructured(array.T)
     native = array.T.astype(array.dtype.newbyteorder("="), copy=False)
     return np.moveaxis(native, 0, -1) if native.ndim == 5 else native
 

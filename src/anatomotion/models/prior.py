@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from anatomotion.models.alignment import Aligner, Alignment
 
 ABSENT_LOGIT = -8.0
+# Above and below its box a structure keeps getting less likely: a low kidney happens, a bladder in the head does not.
+MM_PER_LOGIT = 40.0
 BIN_MM = 12.0
 # Neighbouring cells make the same mistakes, so this many count as one observation.
 CELLS_PER_OBSERVATION = 30
@@ -44,7 +46,8 @@ class AnatomicalPrior(nn.Module):
                 near, None, None, None
             ]
             heights[near] = F.grid_sample(self.heights[near], in_boxes, align_corners=False)[:, 0]
-        return heights.movedim(0, -1).contiguous() + ABSENT_LOGIT
+        beyond_mm = F.relu((canonical[..., 2:] - self.centres_mm[:, 2]).abs() - self.half_sizes_mm[:, 2])
+        return ABSENT_LOGIT - beyond_mm / MM_PER_LOGIT + heights.movedim(0, -1)
 
 
 class PositionHead(nn.Module):

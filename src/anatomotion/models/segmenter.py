@@ -56,8 +56,7 @@ class Segmenter(nn.Module):
 
     def position_logits(self, trunk: Trunk) -> Tensor:
         with mixed_precision(trunk.cells.device):
-            logits: Tensor = self.position(trunk.cells)
-        return logits
+            return self.position(trunk.cells)
 
     def cell_centres(self, cells: tuple[int, ...]) -> Tensor:
         return voxel_centres(cells, torch.tensor(self.spacing_mm * CELL, device=self.structures.device))
@@ -71,8 +70,7 @@ class Segmenter(nn.Module):
     def fitted_prior(self, alignment: Alignment, cells: tuple[int, ...], window: Window) -> Tensor:
         """Half-size (z, y, x, structures) logits in `window`. The spline is smooth, so once per cell is enough."""
         canonical = self.aligner(self.cell_centres(cells)[window], alignment).movedim(-1, 0)[None]
-        logits: Tensor = self.prior(F.interpolate(canonical, scale_factor=2.0, mode="trilinear")[0].movedim(0, -1))
-        return logits
+        return self.prior(F.interpolate(canonical, scale_factor=2.0, mode="trilinear")[0].movedim(0, -1))
 
     def decode(self, trunk: Trunk, prior_logits: Tensor) -> Tensor:
         """(z, y, x, 8, features) of one scan: the eight voxels under each voxel of the fitted prior."""

@@ -34,7 +34,7 @@ class Description:
 
 
 def save_model(folder: Path, description: Description, network: nn.Module, card: str) -> None:
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for key, value in network.state_dict().items():
         tensors |= _packed(key, value.detach().cpu().contiguous())
     save_file(tensors, folder / WEIGHTS)

@@ -42,7 +42,7 @@ class Trunk:
     def crop(self, window: Window, sample: int = 0) -> "Trunk":
         """One sample's part inside `window`, which counts cells."""
         levels = zip((self.full, self.half, self.cells), (CELL, CELL // 2, 1), strict=True)
-        return Trunk(*(level[(slice(sample, sample + 1), ..., *scaled(window, factor))] for level, factor in levels))
+        return Trunk(*(level[sample : sample + 1, :, *scaled(window, factor)] for level, factor in levels))
 
 
 class UNet(nn.Module):
@@ -68,5 +68,4 @@ class UNet(nn.Module):
     def finish(self, trunk: Trunk, half_guidance: Tensor, full_guidance: Tensor) -> Tensor:
         """Features for `head`. Both guidance tensors are half size, with the width of the level that they join."""
         x = self.decoder[1](_join(self.reduce[1](trunk.cells), trunk.half + half_guidance))
-        features: Tensor = self.decoder[0](_join(self.reduce[0](x) + full_guidance, trunk.full))
-        return features
+        return self.decoder[0](_join(self.reduce[0](x) + full_guidance, trunk.full))

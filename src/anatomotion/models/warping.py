@@ -1,5 +1,7 @@
 """2-D warps on tensors. Fields are (batch, 2, rows, columns), in pixels, x first; they pull values."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -36,6 +38,8 @@ def integrate(velocity: Tensor) -> Tensor:
     return field
 
 
-def roughness(maps: Tensor) -> Tensor:
-    """Mean squared forward difference, over positions, channels and both axes."""
-    return (maps.diff(dim=2).square().mean() + maps.diff(dim=3).square().mean()) / 2
+def roughness(maps: Tensor, linear_above: float = math.inf) -> Tensor:
+    """Mean squared forward difference, over positions, channels and both axes. Huber's rule tempers large ones."""
+    differences = [maps.diff(dim=axis).abs() for axis in (2, 3)]
+    capped = [difference.clamp_max(linear_above) for difference in differences]
+    return torch.stack([(c * (2 * d - c)).mean() for c, d in zip(capped, differences, strict=True)]).mean()

@@ -1,5 +1,6 @@
 """Both jobs on inputs that need no download."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -34,7 +35,10 @@ def demo(
         for path, frame in zip(frame_files, heart.sequence.array, strict=True):
             write_image(path, frame, heart.sequence.grid)
 
-        about_ct = "This is a generated phantom, not a patient. It is drawn from the model's own prior, so it says nothing of accuracy."
+        about_ct = (
+            "This is a generated phantom, not a patient. "
+            "It is drawn from the model's own prior, so it says nothing of accuracy."
+        )
         about_mri = (
             f"This is a generated phantom, not a patient. Its true ejection fraction is {heart.ef_percent:.1f} %, "
             f"circumferential strain {heart.gcs_percent:.1f} % and radial strain {heart.grs_percent:.1f} %."
@@ -43,7 +47,7 @@ def demo(
             f"This is the real echo clip that pydicom ships. The outline on frame {LABELLED_FRAME} is model-labelled, "
             "and the clip has no reference values."
         )
-        jobs = {
+        jobs: dict[str, tuple[Callable[..., SegmentResult | TrackResult], str]] = {
             CT: (partial(segment, ct_file), about_ct),
             MRI: (partial(track, frame_files, labels=heart_labels), about_mri),
             ECHO: (partial(track, echo_clip(), labels=clip_labels, reference=LABELLED_FRAME), about_echo),

@@ -51,7 +51,8 @@ def track(
     """Track a cine (one file or DICOM folder, or still images in time order) into the folder `output`.
 
     `labels` belongs to frame `reference`; frames count from 0. `cavity` and `myocardium` are label values or names.
-    `remark` leads the result's notes. Raises `InputError`, and writes nothing, for input that cannot give a right answer.
+    `remark` leads the result's notes.
+    Raises `InputError`, and writes nothing, for input that cannot give a right answer.
 
     >>> result = anatomotion.track(["ed.nii.gz", "es.nii.gz"], "out", labels="ed_labels.nii.gz")
     >>> result.ef_percent, result.gcs_percent
@@ -110,7 +111,10 @@ def _as_stack(
         grid = grid.with_pixel_spacing(spacing_mm, spacing_mm)
         notes.append(Note("spacing_given", f"Pixels were taken to be {spacing_mm:g} mm wide, as given."))
     if not calibrated:
-        message = "The pixel size is missing or stale, so there are no millilitres, and displacements are not in millimetres. Give it with --spacing."
+        message = (
+            "The pixel size is missing or stale, so there are no millilitres, and displacements are not in "
+            "millimetres. Give it with --spacing."
+        )
         notes.append(Note("uncalibrated", message))
     return (
         replace(sequence, array=swap.array(sequence.array, leading=1), grid=grid, calibrated=calibrated),

@@ -32,7 +32,7 @@ def train(
 ) -> bool:
     """Train a `segmentation` or `registration` model on `data` into the folder `output`.
 
-    The same call resumes a stopped run. Returns false where `minutes` ran out first, and true once the model is written.
+    The same call resumes a stopped run. Returns whether the model was finished before `minutes` ran out.
     `start_from` is a model, or a safetensors file with the CT network's backbone alone.
 
     >>> anatomotion.train("registration", "acdc/train", "my-model", recipe="mri", steps=2000)
@@ -43,13 +43,17 @@ def train(
         raise InputError(f"{output} already holds a finished model. Choose another folder.")
     weights = None if start_from is None else read_weights(_weights_file(start_from))
     work = output / "training"
-    run = {"recipe": name, "data": Path(data).resolve().name, "start_from": start_from and Path(start_from).name}
+    run: dict[str, object] = {
+        "recipe": name,
+        "data": Path(data).resolve().name,
+        "start_from": start_from and Path(start_from).name,
+    }
     cases = _cached_cases(Path(data), work, settings, run, progress)
 
     torch.manual_seed(0)
     task: SegmentationTask | RegistrationTask
     if isinstance(settings, TorsoRecipe):
-        task = SegmentationTask.of(cases, settings, processor, warm=weights is not None)
+        task = SegmentationTask.of(cases, settings, processor, warm=weights is not None and settings.freeze_trunk)
     else:
         task = RegistrationTask.of(cases, settings, processor)
     if weights is not None:

@@ -13,7 +13,7 @@ def pull_labels(labels: Array, steps: Array) -> Array:
     x = np.floor(np.arange(columns) + steps[..., 0] + 0.5).astype(np.intp)
     y = np.floor(np.arange(rows)[:, None] + steps[..., 1] + 0.5).astype(np.intp)
     padded = np.pad(labels, [(0, 0), (1, 1), (1, 1)])
-    return np.asarray(padded[np.arange(slices)[:, None, None], y.clip(-1, rows) + 1, x.clip(-1, columns) + 1])
+    return padded[np.arange(slices)[:, None, None], y.clip(-1, rows) + 1, x.clip(-1, columns) + 1]
 
 
 def pull_values(values: Array, steps: Array) -> Array:
@@ -24,4 +24,4 @@ def pull_values(values: Array, steps: Array) -> Array:
 
 def chain(first: Array, then: Array) -> Array:
     """The single step that equals `first`, and then `then` from wherever that led."""
-    return np.asarray(first + pull_values(then, first))
+    return first + pull_values(then, first)

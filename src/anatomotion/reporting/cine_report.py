@@ -38,10 +38,10 @@ def write_cine_report(
 
 def _frames(result: TrackResult, shown: dict[int, ShownFrame], aspect: float) -> Figure:
     (first_index, first), (second_index, second) = shown.items()
-    labelled = first.labels + second.labels > 0
+    labelled = (first.labels > 0) | (second.labels > 0)
     usable = result.strain_slices or np.flatnonzero(labelled.any((1, 2))).tolist() or [0]
     slices = sorted({usable[int(share * len(usable))] for share in (0.2, 0.5, 0.8)})
-    box = _box_around(labelled[slices].any(0))
+    box = _box_around(labelled[slices].max(0))
     overlays = {"score": second.score} | second.strain
     phases = {result.ed_frame: "ED, ", result.es_frame: "ES, "}
 

@@ -23,6 +23,7 @@ class BeatingHeart:
 
     sequence: Sequence
     labels: LabelMap
+    es_labels: LabelMap
     ef_percent: float
     gcs_percent: float
     grs_percent: float
@@ -43,6 +44,8 @@ def beating_heart(frames: int = 12) -> BeatingHeart:
             images[frame, z] = ndimage.gaussian_filter(BRIGHTNESS[_anatomy(x * scale, y * scale, radius)] * moved, 0.7)
     images = np.abs(images + random.normal(0, 3, images.shape)).astype(np.float32)
 
+    scales = [_origin_scale(np.hypot(x, y), radius, 1) for radius in CAVITY_RADII_MM]
+    at_es = np.stack([_anatomy(x * s, y * s, radius) for s, radius in zip(scales, CAVITY_RADII_MM, strict=True)])
     slices, rows, columns = np.nonzero(labels == MYOCARDIUM)
     at_ed, inner = np.hypot(x, y)[rows, columns], np.array(CAVITY_RADII_MM)[slices]
     around = np.sqrt((inner * CAVITY_SCALE) ** 2 + (at_ed**2 - inner**2) / AXIAL_STRETCH) / at_ed
@@ -50,6 +53,7 @@ def beating_heart(frames: int = 12) -> BeatingHeart:
     return BeatingHeart(
         Sequence(images, grid, modality="MR"),
         LabelMap(labels, grid),
+        LabelMap(at_es, grid),
         ef_percent=100 * (1 - CAVITY_SCALE**2),
         gcs_percent=float(100 * (around.mean() - 1)),
         grs_percent=float(100 * ((1 / (around * AXIAL_STRETCH)).mean() - 1)),

@@ -13,7 +13,10 @@ from anatomotion.core.images import LabelMap
 LABELLED_FRAME = 21
 SIZE = (320, 240)
 # (column, row) from the septal hinge of the mitral valve, over the apex, to the lateral hinge.
-ENDOCARDIUM = [(166, 144), (161, 128), (157, 110), (155, 92), (157, 76), (163, 64), (173, 58), (185, 61), (195, 71), (202, 86), (206, 103), (206, 120), (202, 137)]  # fmt: skip
+ENDOCARDIUM = [
+    (166, 144), (161, 128), (157, 110), (155, 92), (157, 76), (163, 64), (173, 58),
+    (185, 61), (195, 71), (202, 86), (206, 103), (206, 120), (202, 137),
+]  # fmt: skip
 WALL_PIXELS = 8.5
 LEFT_VENTRICLE, MYOCARDIUM = 1, 2
 

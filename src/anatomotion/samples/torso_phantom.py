@@ -3,31 +3,66 @@
 import numpy as np
 import torch
 
+from anatomotion.anatomy.torso import ORGANS, VERTEBRAE
 from anatomotion.core.grid import Grid
-from anatomotion.core.images import Image
+from anatomotion.core.images import Array, Image
 from anatomotion.models.alignment import voxel_centres
 from anatomotion.models.segmenter import Segmenter
 from anatomotion.models.store import load_model
-from anatomotion.training.synthesis import synthesise
+from anatomotion.training.synthesis import FAT, LUNGS, MUSCLE, synthesise
 from anatomotion.training.tissues import tissue_map
 
-SHAPE, SPACING_MM = (176, 100, 128), 3.0
-CENTRE_MM = (0.0, 0.0, -20.0)
-# A structure is drawn where its prior is within this of its own peak.
-LOGITS_BELOW_PEAK = 2.0
+SHAPE, SPACING_MM = (144, 96, 128), 3.0
+CENTRE_MM = (0.0, 0.0, 15.0)
+# An organ is drawn where its prior logit is within this of its peak. Bones are much thinner than their prior.
+ORGANS_BELOW_PEAK, BONES_BELOW_PEAK = 2.5, 1.0
+ORGAN_LOGIT, BONE_LOGIT = -0.7, 0.2
+
+HEART, AORTA, CORD = 51, 52, 79
+# The prior has no heart, vessels or muscles. Tubes follow the spine: (label, offset, radii) in (x, y) millimetres.
+ALONG_SPINE = [
+    (CORD, (0, 13), (5, 5)),
+    (AORTA, (14, -42), (11, 11)),
+    (86, (30, 38), (27, 22)),
+    (87, (-30, 38), (27, 22)),
+]
+HEART_CENTRE_MM, HEART_RADII_MM = (22, -35, 55), (62, 50, 52)
+TRUNK_RADII_MM = (160, 112)
 
 
 @torch.no_grad()
 def torso_phantom() -> Image:
     network, _ = load_model("torso", "segmentation", Segmenter, torch.device("cpu"))
     positions = voxel_centres(SHAPE, torch.tensor(SPACING_MM)) + torch.tensor(CENTRE_MM)
-    thresholds = (network.prior.peaks() - LOGITS_BELOW_PEAK).clamp(-3, -0.5)
+    peaks, is_organ = network.prior.peaks(), torch.isin(network.structures, torch.tensor(list(ORGANS)))
+    thresholds = torch.where(
+        is_organ, (peaks - ORGANS_BELOW_PEAK).clamp_max(ORGAN_LOGIT), (peaks - BONES_BELOW_PEAK).clamp_max(BONE_LOGIT)
+    )
     slabs = [(network.prior(slab) - thresholds).max(-1) for slab in positions.split(8)]
     labels = torch.cat([network.structures[slab.indices] * (slab.values > 0) for slab in slabs]).byte().numpy()
-    tissues = torch.from_numpy(tissue_map(labels, (SPACING_MM,) * 3))
+
+    tissues = torch.from_numpy(_with_soft_tissue(labels, positions.numpy()))
     for axis in range(3):
         tissues = tissues.repeat_interleave(2, axis)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(3)
         hu = synthesise(tissues) + torch.randn(SHAPE) * 8
     return Image(hu.numpy().astype(np.int16), Grid.axis_aligned(SHAPE[::-1], (SPACING_MM,) * 3))
+
+
+def _with_soft_tissue(labels: Array, positions: Array) -> Array:
+    def inside(offsets: Array, radii: tuple[float, ...]) -> Array:
+        return np.square(offsets / radii).sum(-1) < 1
+
+    spine = positions[np.isin(labels, list(VERTEBRAE))]
+    curve = [np.polyval(np.polyfit(spine[:, 2], spine[:, axis], 4), positions[:, 0, 0, 2]) for axis in (0, 1)]
+    from_spine = positions[..., :2] - np.stack(curve, -1)[:, None, None]
+    for label, offset, radii in ALONG_SPINE:
+        labels[inside(from_spine - offset, radii) & np.isin(labels, [0, *LUNGS])] = label
+    labels[inside(positions - HEART_CENTRE_MM, HEART_RADII_MM) & (labels == 0)] = HEART
+    trunk = positions[..., :2]
+    wall = inside(trunk, TRUNK_RADII_MM) & ~inside(trunk * 1.08, TRUNK_RADII_MM)
+    labels[wall & (labels == 0)] = MUSCLE
+    tissues = tissue_map(labels, (SPACING_MM,) * 3)
+    tissues[inside(trunk, TRUNK_RADII_MM) & (tissues == 0)] = FAT
+    return tissues

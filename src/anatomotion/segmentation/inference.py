@@ -33,12 +33,13 @@ class Candidates:
 
 
 @torch.inference_mode()
-def predict(network: Segmenter, hu: Tensor, progress: Progress) -> Candidates:
-    """`hu` is upright and at the network's spacing. The prior is fitted once, to the whole scan."""
+def predict(network: Segmenter, hu: Tensor, progress: Progress, scanned: Tensor | None = None) -> Candidates:
+    """`hu` is upright and at the network's spacing; `scanned` masks it if the scan does not fill it."""
     device, multiple = network.structures.device, network.size_multiple
     missing = [max(SMALLEST_INPUT, -(-n // multiple) * multiple) - n for n in hu.shape]
     padding = [side for m in reversed(missing) for side in (m // 2, m - m // 2)]
-    padded, scanned = (F.pad(volume.to(device), padding) for volume in (hu, torch.ones_like(hu, dtype=torch.bool)))
+    scanned = torch.ones_like(hu, dtype=torch.bool) if scanned is None else scanned
+    padded, scanned = (F.pad(volume.to(device), padding) for volume in (hu, scanned))
     progress(0, "Fitting the anatomical prior")
     trunk = network.trunk(padded[None], scanned[None])
     alignment = network.align(network.position_logits(trunk)[0], scanned)

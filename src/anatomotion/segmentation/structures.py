@@ -1,10 +1,12 @@
 """What is reported about each structure."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
 
+from anatomotion.anatomy.torso import VERTEBRAE
 from anatomotion.core.images import LabelMap
 from anatomotion.core.notes import Note
 from anatomotion.segmentation.inference import Candidates
@@ -12,6 +14,7 @@ from anatomotion.segmentation.inference import Candidates
 # A whole bone that could be nothing else. A sliver at the scan's edge is too easily mistaken.
 LANDMARKS_ML = {"sacrum": 10.0, "vertebrae_S1": 10.0, "vertebrae_C2": 5.0}
 LOW_CONFIDENCE = 0.6
+NEIGHBOUR_RATIO = 1.6
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,17 @@ def measure(labels: LabelMap, confidence: dict[int, float]) -> dict[str, Structu
     return structures
 
 
+def _odd_vertebrae(structures: dict[str, Structure]) -> list[str]:
+    """Whole vertebrae from L5 to C3 that are far larger or smaller than the one below."""
+    levels = list(VERTEBRAE.values())[2:-2]
+    whole = {name: structures[name].volume_ml for name in levels if name in structures and not structures[name].partial}
+    return [
+        upper
+        for lower, upper in pairwise(levels)
+        if lower in whole and upper in whole and not 1 / NEIGHBOUR_RATIO < whole[upper] / whole[lower] < NEIGHBOUR_RATIO
+    ]
+
+
 def doubts(structures: dict[str, Structure]) -> list[Note]:
     if not structures:
         return [Note("empty_result", "No structure was found. The model knows the trunk and neck of adults on CT.")]
@@ -67,6 +81,9 @@ def doubts(structures: dict[str, Structure]) -> list[Note]:
         message = (
             "Neither the sacrum nor C2 is in view, so the numbers of vertebrae and ribs are a guess from their look."
         )
+        notes.append(Note("numbering_uncertain", message))
+    elif odd := _odd_vertebrae(structures):
+        message = f"Sizes jump at {', '.join(odd)}: a bone may be split or collapsed, or two may share a name."
         notes.append(Note("numbering_uncertain", message))
     if unsure := [name for name, structure in structures.items() if structure.confidence < LOW_CONFIDENCE]:
         notes.append(Note("low_confidence", f"Check these, of which the network is unsure: {', '.join(unsure)}."))

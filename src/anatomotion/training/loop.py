@@ -43,8 +43,9 @@ def fit(task: Task, steps: int, folder: Path, *, seconds: float | None = None, p
     Each step seeds its own random numbers, so a resumed run sees the batches of an unbroken one.
     """
     checkpoint = folder / "checkpoint.safetensors"
-    peak_rates = [(group, group["lr"]) for optimiser in task.optimisers.values() for group in optimiser.param_groups]
     first = _restore(task, checkpoint, steps) if checkpoint.exists() else 0
+    # After restoring, which replaces the groups.
+    peak_rates = [(group, group["lr"]) for optimiser in task.optimisers.values() for group in optimiser.param_groups]
     started = saved = time.monotonic()
     recent: dict[str, list[float]] = defaultdict(list)
     for step in range(first, steps):

@@ -43,9 +43,9 @@ def _prepare_patient(patient: Path, recipe: CineRecipe) -> Case:
     labelled = np.argwhere(labels.any((0, 1)))
     centre = (labelled.min(0) + labelled.max(0)) // 2
     half = np.round(recipe.crop * recipe.spacing_mm * CACHED_CROPS / 2 / spacing).astype(int)
-    window = (..., *(slice(middle, middle + 2 * reach) for middle, reach in zip(centre, half, strict=True)))
+    rows, columns = (slice(middle, middle + 2 * reach) for middle, reach in zip(centre, half, strict=True))
     padding = [(0, 0), (0, 0), *((reach, reach) for reach in half)]
-    frames, labels = (np.pad(array, padding)[window] for array in (frames, labels))
+    frames, labels = (np.pad(array, padding)[..., rows, columns] for array in (frames, labels))
     pixels = round(recipe.crop * CACHED_CROPS)
     scaled = network_frames(torch.from_numpy(frames.astype(np.float32)), (pixels, pixels))
     return {"frames": (scaled * 255).round().byte().numpy(), "labels": labels}

@@ -1,5 +1,6 @@
 """The settings that the built-in models were trained with."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -23,6 +24,8 @@ class CineRecipe:
     known_motion_pairs: int = 2
     learning_rate: float = 3e-3
     smoothness: float = 0.03
+    # Steeper velocity gradients cost only linearly, so that a cavity can close where it leaves the slice.
+    steep_velocity: float = math.inf
     score_smoothness: float = 1.5
     label_weight: float = 0.1
     known_motion_weight: float = 0.004
@@ -52,6 +55,8 @@ class TorsoRecipe:
     batch_size: int = 1
     learning_rate: float = 2e-3
     prior_weight: float = 0.5
+    # When starting from trained weights. A GPU can afford to train everything.
+    freeze_trunk: bool = True
     synthetic_share: float = 0.55
     test_cases: tuple[str, ...] = ("tsexample_abdomen", "btcv_0035", "verse_012")
     validation_cases: tuple[str, ...] = ("btcv_0037", "verse_005")
@@ -83,7 +88,10 @@ RECIPES: dict[str, CineRecipe | TorsoRecipe] = {
         crop=96,
         rotation_degrees=180,
         score_trust=0.02,
-        steps=10000,
+        steps=12000,
+        steep_velocity=0.15,
+        label_weight=0.25,
+        known_motion_weight=0.008,
     ),
     "echo": CineRecipe(
         view="long_axis",
@@ -92,6 +100,6 @@ RECIPES: dict[str, CineRecipe | TorsoRecipe] = {
         crop=112,
         rotation_degrees=25,
         score_trust=0.04,
-        steps=6000,
+        steps=5000,
     ),
 }

@@ -97,7 +97,7 @@ class RegistrationTask(Task):
         overlap = self.overlap_loss(warp(_partners(batch.labels), match.fields), batch.labels)
         loss: Tensor = (
             self.scoring.displacement_loss(match.squared_residual, score, match.imaged)
-            + recipe.smoothness * 2 * roughness(match.velocity)
+            + recipe.smoothness * 2 * roughness(match.velocity, recipe.steep_velocity)
             + recipe.known_motion_weight * motion_error
             + recipe.label_weight * (overlap + self._anatomy_loss(match.anatomy_logits, batch.labels) / 2)
         )
@@ -106,8 +106,7 @@ class RegistrationTask(Task):
     def _anatomy_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         shares = F.avg_pool2d(labels, 2)
         with_background = torch.cat([1 - shares.sum(1, keepdim=True), shares], 1)
-        loss: Tensor = F.cross_entropy(logits, with_background) + self.overlap_loss(logits.softmax(1)[:, 1:], shares)
-        return loss
+        return F.cross_entropy(logits, with_background) + self.overlap_loss(logits.softmax(1)[:, 1:], shares)
 
     def _score_loss(self, frames: Tensor) -> Tensor:
         self.network.displacement.eval()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -43,7 +44,7 @@ def partial_label_loss(logits: Tensor, labels: Tensor, annotated: Tensor) -> Ten
 
 
 class SegmentationTask(Task):
-    """With `warm`, the backbone is already trained: its trunk stays frozen, which makes a step cheap enough for a CPU."""
+    """With `warm`, the backbone is already trained: its trunk stays frozen, so that a CPU can take the steps."""
 
     def __init__(
         self,
@@ -61,7 +62,7 @@ class SegmentationTask(Task):
         self.synthetic = [case for case in cases if case.synthetic]
         self.held_out = [CtCase(case, device) for case in validation]
         rate = recipe.learning_rate
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": network.backbone.parameters(), "lr": rate * (WARM_BACKBONE_RATE if warm else 1)},
             {"params": [*network.position.parameters(), *network.guidance.parameters()]},
             {"params": network.prior.parameters(), "lr": rate * 3, "weight_decay": 0.0, "eps": 1e-5},

@@ -1,0 +1,78 @@
+"""The built-in models on scans that they were not trained on. Skipped where the data folder is absent."""
+
+import json
+import tarfile
+import zipfile
+
+import numpy as np
+import pytest
+
+import accuracy
+import anatomotion
+from anatomotion.anatomy.torso import STRUCTURES
+from anatomotion.io.ct import read_ct
+from anatomotion.io.dicom import read_cine_series
+
+
+def unpacked(data, name, folder):
+    with tarfile.open(data / "ct" / "dicom" / f"{name}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def test_torso_dice(data):
+    mean = accuracy.torso(data)["mean"]
+    assert mean["organs"] >= 60 and mean["vertebrae"] >= 40 and mean["ribs"] >= 30
+
+
+def test_acdc_dice_and_ejection_fraction(data):
+    mean = accuracy.acdc(data)
+    assert mean["dice"] >= 84 and mean["ef_error"] <= 6
+
+
+def test_camus_dice_and_ejection_fraction(data):
+    mean = accuracy.camus(data)
+    assert mean["dice"] >= 88 and mean["ef_error"] <= 9
+
+
+def test_whole_cycles_from_another_scanner(data):
+    for case in accuracy.sunnybrook(data).values():
+        assert case["cavity_dice"] > 85 and abs(case["es_frame"] - case["contours_es_frame"]) <= 1
+
+
+def test_a_half_cycle_echo_contracts_steadily(data, tmp_path):
+    clip = data / "cardiac/camus/sequences/patient0001/patient0001_4CH_half_sequence"
+    result = anatomotion.track(f"{clip}.nii.gz", tmp_path, labels=f"{clip}_gt.nii.gz")
+    assert (result.model, result.frames, result.ed_frame) == ("echo", 20, 0) and result.es_frame >= 16
+    assert np.diff(result.cavity_curve_percent).max() < 3
+
+
+def test_class_names_are_the_data_sets(data):
+    names = json.loads((data / "ct/torso/classes.json").read_bytes())
+    assert all(names[str(label)] == name for label, name in STRUCTURES.items())
+
+
+def test_a_compressed_series_has_the_extent_and_values_of_its_nifti(data, tmp_path):
+    dicom, nifti = (
+        read_ct(unpacked(data, "siemens_jpeg2000", tmp_path)),
+        read_ct(data / "ct/torso/tsexample_slab_ct.nii.gz"),
+    )
+    assert np.multiply(dicom.grid.size, dicom.grid.spacing_mm) == pytest.approx(
+        np.multiply(nifti.grid.size, nifti.grid.spacing_mm), abs=1.5
+    )
+    assert dicom.array.mean() == pytest.approx(nifti.array.mean(), abs=3)
+
+
+@pytest.mark.parametrize("name", ["ge_tilt_uneven", "tiny_gap"])
+def test_uneven_series_are_not_squeezed_together(data, tmp_path, name):
+    with pytest.raises(anatomotion.InputError, match="mm apart"):
+        read_ct(unpacked(data, name, tmp_path))
+
+
+def test_a_study_with_a_series_per_slice(data, tmp_path):
+    with zipfile.ZipFile(data / "cardiac/bivme/patient1.zip") as archive:
+        archive.extractall(tmp_path)
+    with pytest.raises(anatomotion.InputError, match="several views"):
+        read_cine_series([tmp_path], None)
+    stack = read_cine_series([tmp_path], [1, 2, 3, 4, 5, 11])
+    assert stack.array.shape[:2] == (25, 6) and stack.grid.spacing_mm == pytest.approx((1.406, 1.406, 17.7), abs=0.05)

@@ -1,0 +1,100 @@
+"""The strain and volume code against exact fields and shapes."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from anatomotion.cardiac.function import choose_phases
+from anatomotion.cardiac.shape import View, view_of
+from anatomotion.cardiac.strain import deformation_gradient, engineering_strain, wall_directions
+from anatomotion.cardiac.volumes import covers_ventricle, single_plane_volume
+
+SPACING = (0.2, 0.3)
+ROWS, COLUMNS = np.indices((1, 700, 500))[1:]
+X, Y = (COLUMNS - 249.5) * SPACING[0], (ROWS - 349.5) * SPACING[1]
+R = np.hypot(X, Y)
+POINTS = np.stack([X, Y], -1)
+
+
+def strains(moved, cavity, view):
+    gradient = deformation_gradient(moved - POINTS, SPACING)
+    return {
+        name: 100 * engineering_strain(gradient, along)
+        for name, along in wall_directions(cavity, view, SPACING).items()
+    }
+
+
+def half_ellipse(radius, length):
+    return (np.hypot(X / radius, Y / length) < 1) & (Y < 0)
+
+
+@given(st.floats(-180, 180))
+def test_rigid_motion_has_no_strain(degrees):
+    c, s = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    for strain in strains(POINTS @ np.array([[c, s], [-s, c]]) + (3, -7), R < 25, View.SHORT_AXIS).values():
+        assert np.abs(strain).max() < 1e-3
+
+
+def test_uniform_scaling_is_the_same_in_all_directions():
+    for strain in strains(POINTS * 0.8, R < 25, View.SHORT_AXIS).values():
+        assert np.abs(strain + 20).max() < 1e-3
+
+
+def test_shear_stretches_only_across_it():
+    gradient = deformation_gradient(np.stack([0.3 * Y, 0 * Y], -1), SPACING)
+    assert np.allclose(engineering_strain(gradient, np.array([1, 0])), 0)
+    assert np.allclose(engineering_strain(gradient, np.array([0, 1])), np.sqrt(1 + 0.3**2) - 1)
+
+
+def test_an_incompressible_cylinder_gives_the_closed_form_values():
+    radius = np.sqrt(np.maximum(17**2 + (R**2 - 25**2) / 0.85, 1))
+    strain = strains(POINTS * (radius / R)[..., None], R < 25, View.SHORT_AXIS)
+    for at, circumferential, radial in ((25, -32.00, 73.01), (29, -19.64, 46.40), (33, -12.44, 34.36)):
+        ring = np.abs(R - at) < 0.1
+        assert strain["circumferential"][ring].mean() == pytest.approx(circumferential, abs=0.05)
+        assert strain["radial"][ring].mean() == pytest.approx(radial, abs=0.1)
+    wall = (R >= 25) & (R < 33)
+    assert strain["circumferential"][wall].mean() == pytest.approx(-20.04, abs=0.03)
+    assert strain["radial"][wall].mean() == pytest.approx(47.84, abs=0.05)
+
+
+def test_longitudinal_strain_follows_the_wall_of_a_half_ellipsoid():
+    cavity = half_ellipse(25, 80)
+    strain = strains(POINTS * (0.7, 0.85), cavity, View.LONG_AXIS)
+    endocardium = (ndimage.distance_transform_edt(~cavity, (1, *SPACING[::-1])) < 1) & ~cavity & (Y < 0)
+    assert set(strain) == {"radial", "longitudinal"}
+    assert strain["longitudinal"][endocardium].mean() == pytest.approx(-17.09, abs=0.3)
+
+
+@pytest.mark.parametrize("with_wall", [True, False])
+def test_discs_give_a_half_ellipsoids_volume_and_ejection_fraction(with_wall):
+    def volume(across, along):
+        cavity = half_ellipse(25 * across, 80 * along)[0]
+        return single_plane_volume(cavity, half_ellipse(33, 88)[0] & ~cavity & with_wall, SPACING)
+
+    assert volume(1, 1) / 1000 == pytest.approx(104.75, rel=0.005)
+    assert 100 * (1 - volume(0.7, 0.85) / volume(1, 1)) == pytest.approx(58.35, abs=0.3)
+
+
+def test_the_view_is_told_from_the_shapes():
+    disc, ring, long = R < 25, (R >= 25) & (R < 33), half_ellipse(25, 80)
+    oval = np.hypot(X / 20, Y / 45) < 1
+    assert view_of(disc, ring, SPACING) is View.SHORT_AXIS
+    assert view_of(long, half_ellipse(33, 88) & ~long, SPACING) is View.LONG_AXIS
+    assert view_of(ring, disc, SPACING) is None
+    assert view_of(disc, ring & (X < 15), SPACING) is None
+    assert view_of(oval, (np.hypot(X / 28, Y / 53) < 1) & ~oval, SPACING) is None
+
+
+@pytest.mark.parametrize(("labelled", "whole"), [("0111111", True), ("0011100", False), ("1110111", False)])
+def test_only_an_unbroken_stack_of_a_ventricles_length_gives_volumes(labelled, whole):
+    assert covers_ventricle(np.array([digit == "1" for digit in labelled])[:, None, None], 10) is whole
+
+
+def test_phases_follow_the_cavity_unless_given():
+    sizes = [100, 60, 40, 80, 101]
+    assert choose_phases(sizes, 0, None, None) == (0, 2)
+    assert choose_phases(sizes, 2, None, None) == (4, 2)
+    assert choose_phases(sizes, 0, 3, 1) == (3, 1)

@@ -1,0 +1,175 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import anatomotion
+from anatomotion.io.ct import read_ct
+from anatomotion.io.results import write_image
+from anatomotion.models.store import read_weights, save_model
+from anatomotion.models.warping import integrate, warp
+from anatomotion.samples.beating_heart import beating_heart
+from anatomotion.training import recipes
+from anatomotion.training.adaptive_scoring import AdaptiveScoring
+from anatomotion.training.cache import read_cache
+from anatomotion.training.cine_batches import random_batch, slice_pairs
+from anatomotion.training.registration_task import RegistrationTask
+from anatomotion.training.segmentation_task import partial_label_loss
+
+CPU = torch.device("cpu")
+SMALL_MRI = replace(recipes.RECIPES["mri"], widths=(4, 8, 8, 8), spacing_mm=3.0, crop=32, validate_every_nth_patient=2)
+SMALL_TORSO = replace(
+    recipes.RECIPES["torso"],
+    widths=(4, 8, 16, 16),
+    spacing_mm=9.0,
+    patch=32,
+    decoded_patch=32,
+    prior_cells=8,
+    lattice=(3, 3, 5),
+    lattice_spacing_mm=200.0,
+    validation_cases=("second",),
+)
+
+
+@pytest.fixture(autouse=True)
+def small_recipes(monkeypatch):
+    monkeypatch.setitem(recipes.RECIPES, "mri", SMALL_MRI)
+    monkeypatch.setitem(recipes.RECIPES, "torso", SMALL_TORSO)
+
+
+@pytest.fixture
+def patients(tmp_path):
+    heart = beating_heart(frames=2)
+    for patient in ("a", "b"):
+        for name, frame, labels in zip(
+            ("ED", "ES"), heart.sequence.array, (heart.labels, heart.es_labels), strict=True
+        ):
+            write_image(tmp_path / "data" / patient / f"{name}.nii.gz", frame, labels.grid)
+            write_image(tmp_path / "data" / patient / f"{name}_gt.nii.gz", labels.array, labels.grid)
+    return tmp_path / "data"
+
+
+def train_mri(data, model, steps, **options):
+    return anatomotion.train("registration", data, model, recipe="mri", steps=steps, device="cpu", **options)
+
+
+def log_of(model, key):
+    rows = map(json.loads, (model / "training" / "log.jsonl").read_text().splitlines())
+    return [row[key] for row in rows if key in row]
+
+
+def test_the_best_score_is_the_closed_form():
+    scoring, residual = AdaptiveScoring(trust=0.02, smoothness=0), torch.tensor([0.003, 0.04]).expand(1, 1, 2, 2)
+    score = torch.tensor([0.925, 0.0]).repeat(1, 1, 2, 1).requires_grad_()
+    scoring.score_loss(residual, score, torch.ones(())).backward()
+    assert score.grad.abs().max() < 1e-8
+
+
+@pytest.mark.parametrize(("residual", "settles_at"), [(0.012, 0.588), (0.0052, 0.918), (0.5, 0)])
+def test_momentum_rises_as_the_residual_falls_and_is_never_negative(residual, settles_at):
+    scoring, one = AdaptiveScoring(0.02, 1.5), torch.ones(1, 1, 2, 2)
+    for _ in range(900):
+        scoring.displacement_loss(one * residual, one, one)
+    assert float(scoring.momentum) == pytest.approx(settles_at, abs=0.002)
+
+
+def test_the_networks_warm_up_alone_then_alternate_and_never_train_each_other(patients, tmp_path):
+    train_mri(patients, tmp_path / "model", 1)
+    task = RegistrationTask.of(read_cache(tmp_path / "model/training/cache.npz"), SMALL_MRI, CPU)
+    for fraction, turns in ((0, ["displacement"]), (0.07, ["score"]), (0.5, ["displacement", "score"])):
+        taken = []
+        for name, loss in task.train().losses(fraction):
+            task.zero_grad()
+            loss.backward()
+            assert {key.split(".")[0] for key, p in task.network.named_parameters() if p.grad is not None} == {name}
+            taken.append(name)
+        assert taken == turns
+
+
+def test_a_known_field_really_moves_the_source_onto_the_target(patients, tmp_path):
+    train_mri(patients, tmp_path / "model", 1)
+    torch.manual_seed(0)
+    pairs = slice_pairs(list(read_cache(tmp_path / "model/training/cache.npz").values()), CPU)
+    batch = random_batch(pairs, replace(SMALL_MRI, known_motion_pairs=8, crop=48))
+    sources, targets = batch.labels.chunk(2)
+    assert (warp(sources, batch.known_fields) - targets).abs().mean() < 0.3 * (sources - targets).abs().mean()
+
+
+def test_the_negated_velocity_gives_the_inverse():
+    torch.manual_seed(0)
+    velocity = torch.nn.functional.interpolate(torch.randn(1, 2, 4, 4) * 2, (64, 64), mode="bicubic")
+    forward, backward = integrate(velocity), integrate(-velocity)
+    assert (forward + warp(backward, forward))[..., 8:-8, 8:-8].abs().max() < 0.1 < (forward + backward).abs().max()
+
+
+def test_a_tracker_learns_and_its_folder_runs(patients, tmp_path):
+    assert train_mri(patients, tmp_path / "model", 150)
+    dice = log_of(tmp_path / "model", "validation_dice")
+    assert dice[-1] > max(dice[0] + 0.05, 0.8)
+    case = patients / "b"
+    result = anatomotion.track(
+        [case / "ED.nii.gz", case / "ES.nii.gz"],
+        tmp_path / "out",
+        labels=case / "ED_gt.nii.gz",
+        model=tmp_path / "model",
+    )
+    assert result.model == "model" and result.ef_percent > 30
+
+
+def test_a_resumed_run_equals_an_unbroken_one_and_needs_only_the_cache(patients, tmp_path):
+    train_mri(patients, tmp_path / "unbroken", 12)
+    assert not train_mri(patients, tmp_path / "resumed", 12, minutes=0)
+    patients.rename(tmp_path / "gone")
+    with pytest.raises(anatomotion.InputError, match="12 steps"):
+        train_mri(patients, tmp_path / "resumed", 13)
+    while not train_mri(patients, tmp_path / "resumed", 12, minutes=0):
+        pass
+    unbroken, resumed = (
+        load_file(tmp_path / name / "training/checkpoint.safetensors") for name in ("unbroken", "resumed")
+    )
+    assert all(torch.equal(value, resumed[key]) for key, value in unbroken.items())
+    with pytest.raises(anatomotion.InputError, match="finished model"):
+        train_mri(patients, tmp_path / "resumed", 12)
+
+
+def test_a_class_that_nobody_looked_for_is_not_an_error():
+    logits, labels = torch.tensor([[0.0, 0, 20], [0, 20, 0]]), torch.tensor([0, 1])
+    assert partial_label_loss(logits, labels, torch.tensor([True, True, False])) < 1e-3
+    assert partial_label_loss(logits, labels, torch.tensor([True, True, True])) > 5
+
+
+def test_a_segmenter_learns_from_scratch_without_test_or_non_commercial_cases(demo, tmp_path):
+    ct, labels = (read_ct(demo / path) for path in ("inputs/ct_phantom.nii.gz", "ct_phantom/labels.nii.gz"))
+    rows = {"first": "CC BY 4.0", "second": "MIT", "map": "MIT", "verse_012": "MIT", "restricted": "CC BY-NC 4.0"}
+    for name in rows:
+        write_image(tmp_path / "torso" / f"{name}_labels.nii.gz", labels.array, labels.grid)
+        if name != "map":
+            write_image(tmp_path / "torso" / f"{name}_ct.nii.gz", ct.array, ct.grid)
+    (tmp_path / "torso" / "cases.csv").write_text(
+        "case,annotated_ids,licence\n" + "".join(f"{n},1-117,{terms}\n" for n, terms in rows.items())
+    )
+
+    assert anatomotion.train("segmentation", tmp_path, tmp_path / "model", steps=60, device="cpu")
+
+    cache = read_cache(tmp_path / "model/training/cache.npz")
+    assert set(cache) == {"first", "second", "map", "(prior)"}
+    losses = log_of(tmp_path / "model", "segmentation_loss")
+    assert losses[-1] < 0.85 * losses[0]
+    weights = read_weights(tmp_path / "model" / "weights.safetensors")
+    assert weights["guidance.weight"].any()
+    assert np.abs(weights["prior.heights"].numpy() - cache["(prior)"]["heights"]).max() > 0.02
+    assert (
+        anatomotion.segment(demo / "inputs/ct_phantom.nii.gz", tmp_path / "out", model=tmp_path / "model").model
+        == "model"
+    )
+
+
+def test_large_tensors_are_stored_compactly_and_come_back_close(tmp_path):
+    layer = torch.nn.Linear(500, 500)
+    save_model(tmp_path, SMALL_MRI.description("x"), layer, "")
+    assert (tmp_path / "weights.safetensors").stat().st_size < 260_000
+    error = read_weights(tmp_path / "weights.safetensors")["weight"] - layer.weight
+    assert error.abs().max() < 0.004 * layer.weight.abs().max()
