@@ -133,6 +133,13 @@ def test_labels_that_are_empty_or_from_elsewhere(refused):
     refused("track ed.nii.gz far.nrrd --labels labels.nii.gz", "differ in size or position")
 
 
+def test_a_skewed_grid(refused):
+    affine = np.diag([1.4, 1.4, 10, 1])
+    affine[1, 2] = 3
+    nibabel.Nifti1Image(CT.T, affine).to_filename("skewed.nii")
+    refused("segment skewed.nii", "are skewed")
+
+
 def test_a_huge_image_is_refused_from_its_header(refused, tmp_path):
     header = nibabel.Nifti1Image(np.zeros((1, 1, 1), np.int16), np.eye(4)).header
     header.set_data_shape((2000, 2000, 2000))

@@ -155,6 +155,12 @@ def test_a_slab_gives_strain_but_no_volumes(tmp_path):
     assert "partial_coverage" in codes(result)
 
 
+def test_a_wrong_spacing_is_doubted_and_does_not_spoil_the_strain(tmp_path):
+    result = run(tmp_path, spacing_mm=14)
+    assert "unusual_size" in codes(result)
+    assert result.gcs_percent == pytest.approx(HEART.gcs_percent, abs=3)
+
+
 def test_a_slice_with_an_open_ring_is_left_out_of_the_strain(tmp_path):
     labels = HEART.labels.array.copy()
     labels[0, :55][labels[0, :55] == 2] = 0

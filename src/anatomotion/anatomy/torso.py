@@ -34,6 +34,8 @@ VERTEBRAE = dict(enumerate(["sacrum", *(f"vertebrae_{level}" for level in _LEVEL
 _RIB_NAMES = [f"rib_{side}_{n}" for side in ("left", "right") for n in range(1, 13)]
 RIBS = dict(enumerate([*_RIB_NAMES, "sternum", "costal_cartilages"], start=92))
 
+# The first and last id of the spine and of the ribs on each side.
+SERIES = [(25, 50), (92, 103), (104, 115)]
 GROUPS = {"organs": ORGANS, "vertebrae": VERTEBRAE, "ribs": RIBS}
 STRUCTURES = ORGANS | VERTEBRAE | RIBS
 # Background and all 117 ids. Those outside STRUCTURES are learned as context and not reported.

@@ -10,7 +10,7 @@ from anatomotion.registration.motion import Framing
 
 # Longest extent of an adult's left ventricle, with its wall.
 TYPICAL_MM = {View.SHORT_AXIS: 70.0, View.LONG_AXIS: 100.0}
-USUAL_SIZES = (0.55, 1.7)
+USUAL_SIZES, POSSIBLE_SIZES = (0.55, 1.7), (0.05, 12.0)
 
 
 def choose_framing(
@@ -22,9 +22,10 @@ def choose_framing(
     size = extent / TYPICAL_MM[view or model_view]
     # One short-axis slice may lie near the apex, where any size is usual.
     shows_size = view is View.LONG_AXIS or (view is not None and len(heart) > 1)
-    unusual = calibrated and shows_size and not USUAL_SIZES[0] < size < USUAL_SIZES[1]
+    smallest, largest = USUAL_SIZES if shows_size else POSSIBLE_SIZES
+    unusual = calibrated and not smallest < size < largest
     if unusual:
-        message = f"The ventricle measures {extent:.0f} mm, unusual for an adult. Volumes rest on the pixel spacing."
+        message = f"The labels measure {extent:.3g} mm, unusual for an adult heart. Volumes rest on the pixel spacing."
         notes.append(Note("unusual_size", message))
     pixel_size = model_mm * size if unusual or not calibrated else model_mm
     return Framing(pixel_size, _turns_to_apex_up(ventricle, spacing) if view is View.LONG_AXIS else 0)

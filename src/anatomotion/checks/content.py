@@ -60,7 +60,7 @@ def require_cine(sequence: Sequence) -> None:
 
 
 def imaged_area(frames: Array) -> Array:
-    """The largest region of (frames, rows, columns) that ever shows signal: an echo's sector, without burned-in text."""
+    """The largest region of (frames, rows, columns) that ever shows signal: an echo's sector, without its text."""
     brightest, darkest = frames.max(0).astype(np.float32), float(frames.min())
     regions, count = ndimage.label(brightest > darkest + 0.01 * (brightest.max() - darkest))
     if not count:

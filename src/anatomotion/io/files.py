@@ -51,10 +51,16 @@ def read_image_file(path: Path) -> ImageFile:
             size, components = reader.GetSize(), reader.GetNumberOfComponents()
             require_within_limits(path, math.prod(size) * components, math.prod(size[3:]))
             metadata = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-            array = _nifti_voxels(path) if "nifti_type" in metadata else sitk.GetArrayFromImage(reader.Execute())
+            array = (
+                _nifti_voxels(path, components)
+                if "nifti_type" in metadata
+                else sitk.GetArrayFromImage(reader.Execute())
+            )
             array = array.reshape(-1, *size[2::-1], components)
             grid = _spatial_grid(reader)
     except (RuntimeError, OSError, EOFError, ValueError, zlib.error, nibabel.filebasedimages.ImageFileError) as error:
+        if "orthonormal" in str(error):
+            raise InputError(f"The axes of {path} are skewed. Resample it to a regular grid first.") from error
         raise InputError(
             f"{path} cannot be read: it is cut short, damaged or not an image. "
             "Give a complete NIfTI, NRRD, MetaImage or DICOM file."
@@ -69,14 +75,14 @@ def read_image_file(path: Path) -> ImageFile:
     return ImageFile(array[..., 0] if components == 1 else np.moveaxis(array[0], -1, 0), grid, False, metadata)
 
 
-def _nifti_voxels(path: Path) -> Array:
+def _nifti_voxels(path: Path, components: int) -> Array:
     """ITK pads a truncated NIfTI file with zeros, and takes the voxels of x.nii.gz from an x.nii beside it."""
     stored = nibabel.load(path, mmap=False).dataobj  # type: ignore[attr-defined]
     array = np.asarray(stored, None if (stored.slope, stored.inter) == (1, 0) else np.float32)
     if array.dtype.names:
         return structured_to_unstructured(array.T)
     native = array.T.astype(array.dtype.newbyteorder("="), copy=False)
-    return np.moveaxis(native, 0, -1) if native.ndim == 5 else native
+    return np.moveaxis(native, 0, -1) if components > 1 else native
 
 
 def _spatial_grid(header: sitk.ImageFileReader) -> Grid:

@@ -65,7 +65,10 @@ def write_image(path: Path, array: Array, grid: Grid) -> None:
         array, grid = array.repeat(2, 0), replace(grid, size=(*grid.size[:2], 2))
     # ITK's own compression is several times slower, and reports no full disk.
     plain = path.with_suffix("")
-    sitk.WriteImage(array_to_itk(array, grid), plain)
+    try:
+        sitk.WriteImage(array_to_itk(array, grid), plain)
+    except RuntimeError as error:
+        raise OSError("the disk is full or cannot be written to") from error
     if plain.stat().st_size < array.nbytes:
         raise OSError("the disk is full")
     with plain.open("rb") as source, gzip.open(path, "wb", compresslevel=1) as target:

@@ -22,7 +22,10 @@ def network_input(hu: Tensor, scanned: Tensor) -> Tensor:
 
 
 class Segmenter(nn.Module):
-    """Predicts `classes` (background first), of which those in `structures` have a prior. Arrays are LPS."""
+    """Predicts `classes` (background first), of which those in `structures` have a prior. Arrays are LPS.
+
+    Each of `series` is the first and last class of a run of look-alike bones.
+    """
 
     structures: Tensor
 
@@ -31,6 +34,7 @@ class Segmenter(nn.Module):
         widths: list[int],
         classes: int,
         structures: list[int],
+        series: list[list[int]],
         spacing_mm: float,
         prior_cells: int,
         position_bins: list[int],
@@ -38,7 +42,7 @@ class Segmenter(nn.Module):
         lattice_spacing_mm: float,
     ) -> None:
         super().__init__()
-        self.spacing_mm = spacing_mm
+        self.spacing_mm, self.series = spacing_mm, series
         self.size_multiple = 2 ** (len(widths) - 1)
         self.guided_widths = [widths[1], widths[0]]
         self.backbone = UNet(widths, classes)
@@ -84,7 +88,13 @@ class Segmenter(nn.Module):
         logits: Tensor = self.backbone.head(features.float())
         veto = torch.zeros_like(logits[..., 0, :])
         veto[..., self.structures] = VETO * F.relu(PLAUSIBLE_LOGIT - prior_logits)
-        return logits - veto[..., None, :]
+        vetoed = logits - veto[..., None, :]
+        # A bone with an implausible number is still a bone: its share goes to the others of its series.
+        for first, last in self.series:
+            own = (..., slice(first, last + 1))
+            regained = logits[own].logsumexp(-1, True) - vetoed[own].clone().logsumexp(-1, True)
+            vetoed[own] += regained - veto[own].amin(-1, True)[..., None]
+        return vetoed
 
 
 def group_voxels(volume: Tensor) -> Tensor:

@@ -66,6 +66,7 @@ class TorsoRecipe:
             "widths": list(self.widths),
             "classes": torso.CLASS_COUNT,
             "structures": list(torso.STRUCTURES),
+            "series": [list(ends) for ends in torso.SERIES],
             "spacing_mm": self.spacing_mm,
             "prior_cells": self.prior_cells,
             "position_bins": list(self.position_bins),
