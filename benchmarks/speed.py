@@ -17,10 +17,10 @@ import itk
 import numpy as np
 import SimpleITK as sitk
 import torch
-from accuracy import unpack_sunnybrook
 from monai.networks.nets import SegResNet
 
 import anatomotion
+from accuracy import unpack_sunnybrook
 from anatomotion.io.dicom import read_cine_series
 
 LARGE_SIZE, LARGE_MM = (512, 512, 397), (430, 430, 595)

@@ -18,6 +18,7 @@ from anatomotion.training.cache import read_cache
 from anatomotion.training.cine_batches import random_batch, slice_pairs
 from anatomotion.training.registration_task import RegistrationTask
 from anatomotion.training.segmentation_task import partial_label_loss
+from anatomotion.training.wall_smoothness import uneven_stretch
 
 CPU = torch.device("cpu")
 SMALL_MRI = replace(recipes.RECIPES["mri"], widths=(4, 8, 8, 8), spacing_mm=3.0, crop=32, validate_every_nth_patient=2)
@@ -103,6 +104,15 @@ def test_the_negated_velocity_gives_the_inverse():
     velocity = torch.nn.functional.interpolate(torch.randn(1, 2, 4, 4) * 2, (64, 64), mode="bicubic")
     forward, backward = integrate(velocity), integrate(-velocity)
     assert (forward + warp(backward, forward))[..., 8:-8, 8:-8].abs().max() < 0.1 < (forward + backward).abs().max()
+
+
+def test_sliding_along_the_wall_is_penalised_and_even_contraction_is_not():
+    y, x = torch.meshgrid(*[torch.arange(48.0) - 23.5] * 2, indexing="ij")
+    radius = torch.hypot(x, y)
+    cavity, wall = ((mask.float()[None, None]) for mask in (radius < 9, (radius >= 9) & (radius < 13)))
+    contraction = torch.stack([x, y]) * ((radius**2 - 40).clamp_min(1).sqrt() / radius - 1)
+    sliding = torch.stack([-y, x]) * 0.08 * torch.sin(4 * torch.atan2(y, x))
+    assert uneven_stretch(contraction[None], cavity, wall) < 0.1 * uneven_stretch(sliding[None], cavity, wall)
 
 
 def test_a_tracker_learns_and_its_folder_runs(patients, tmp_path):

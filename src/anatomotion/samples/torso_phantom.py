@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from anatomotion.anatomy.torso import ORGANS, VERTEBRAE
+from anatomotion.anatomy.torso import RIBS, VERTEBRAE
 from anatomotion.core.grid import Grid
 from anatomotion.core.images import Array, Image
 from anatomotion.models.alignment import voxel_centres
@@ -12,11 +12,11 @@ from anatomotion.models.store import load_model
 from anatomotion.training.synthesis import FAT, LUNGS, MUSCLE, synthesise
 from anatomotion.training.tissues import tissue_map
 
-SHAPE, SPACING_MM = (144, 96, 128), 3.0
-CENTRE_MM = (0.0, 0.0, 15.0)
-# An organ is drawn where its prior logit is within this of its peak. Bones are much thinner than their prior.
-ORGANS_BELOW_PEAK, BONES_BELOW_PEAK = 2.5, 1.0
-ORGAN_LOGIT, BONE_LOGIT = -0.7, 0.2
+SHAPE, SPACING_MM = (112, 96, 128), 3.0
+CENTRE_MM = (0.0, 0.0, 55.0)
+# A structure is drawn where its prior logit is above this, or near its peak. Ribs are much thinner than their prior.
+DRAWN_LOGIT = -0.3
+BELOW_PEAK, RIBS_BELOW_PEAK = 2.2, 1.0
 
 HEART, AORTA, CORD = 51, 52, 79
 # The prior has no heart, vessels or muscles. Tubes follow the spine: (label, offset, radii) in (x, y) millimetres.
@@ -34,10 +34,8 @@ TRUNK_RADII_MM = (160, 112)
 def torso_phantom() -> Image:
     network, _ = load_model("torso", "segmentation", Segmenter, torch.device("cpu"))
     positions = voxel_centres(SHAPE, torch.tensor(SPACING_MM)) + torch.tensor(CENTRE_MM)
-    peaks, is_organ = network.prior.peaks(), torch.isin(network.structures, torch.tensor(list(ORGANS)))
-    thresholds = torch.where(
-        is_organ, (peaks - ORGANS_BELOW_PEAK).clamp_max(ORGAN_LOGIT), (peaks - BONES_BELOW_PEAK).clamp_max(BONE_LOGIT)
-    )
+    is_rib = torch.isin(network.structures, torch.tensor(list(RIBS)))
+    thresholds = (network.prior.peaks() - torch.where(is_rib, RIBS_BELOW_PEAK, BELOW_PEAK)).clamp_max(DRAWN_LOGIT)
     slabs = [(network.prior(slab) - thresholds).max(-1) for slab in positions.split(8)]
     labels = torch.cat([network.structures[slab.indices] * (slab.values > 0) for slab in slabs]).byte().numpy()
 

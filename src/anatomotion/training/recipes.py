@@ -26,6 +26,7 @@ class CineRecipe:
     smoothness: float = 0.03
     # Steeper velocity gradients cost only linearly, so that a cavity can close where it leaves the slice.
     steep_velocity: float = math.inf
+    wall_smoothness: float = 0.08
     score_smoothness: float = 1.5
     label_weight: float = 0.1
     known_motion_weight: float = 0.004
@@ -92,6 +93,7 @@ RECIPES: dict[str, CineRecipe | TorsoRecipe] = {
         steps=12000,
         steep_velocity=0.15,
         label_weight=0.25,
+        wall_smoothness=0.2,
         known_motion_weight=0.008,
     ),
     "echo": CineRecipe(

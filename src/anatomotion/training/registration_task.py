@@ -16,6 +16,7 @@ from anatomotion.training.cache import Case
 from anatomotion.training.cine_batches import CineBatch, centred_batch, random_batch, slice_pairs
 from anatomotion.training.loop import Task
 from anatomotion.training.recipes import CineRecipe
+from anatomotion.training.wall_smoothness import uneven_stretch
 
 DISPLACEMENT_WARM_UP_ENDS = 0.06
 SCORE_WARM_UP_ENDS = 0.09
@@ -28,6 +29,7 @@ class _Match:
     """Both directions of a batch: entry i of each tensor lies on frame i's grid and draws on its partner."""
 
     velocity: Tensor
+    half_size_fields: Tensor
     fields: Tensor
     squared_residual: Tensor
     imaged: Tensor
@@ -83,9 +85,10 @@ class RegistrationTask(Task):
             sources, targets = zip(*(level.chunk(2) for level in pyramid), strict=True)
             velocity = network(sources, targets)
             anatomy_logits = network.anatomy(pyramid[-1]).float().contiguous()
-        fields = resize_field(integrate(torch.cat([-velocity, velocity])), frames.shape[2:])
+        half_size = integrate(torch.cat([-velocity, velocity]))
+        fields = resize_field(half_size, frames.shape[2:])
         residual = frames - warp(_partners(frames), fields)
-        return _Match(velocity, fields, residual.square(), (frames + _partners(frames)) > 0, anatomy_logits)
+        return _Match(velocity, half_size, fields, residual.square(), (frames + _partners(frames)) > 0, anatomy_logits)
 
     def _displacement_loss(self, batch: CineBatch, scored: bool) -> Tensor:
         recipe, match = self.recipe, self._match(batch.frames)
@@ -94,17 +97,20 @@ class RegistrationTask(Task):
             score = self.network.score(batch.frames) if scored else torch.ones_like(batch.frames)
         on_targets = match.fields.chunk(2)[1][: len(batch.known_fields)]
         motion_error = F.smooth_l1_loss(on_targets, batch.known_fields, beta=0.2)
+        shares = F.avg_pool2d(batch.labels, 2)
+        by_name = dict(zip(recipe.classes.values(), shares.split(1, 1), strict=True))
+        cavity, wall = by_name["left_ventricle"], by_name["myocardium"]
         overlap = self.overlap_loss(warp(_partners(batch.labels), match.fields), batch.labels)
         loss: Tensor = (
             self.scoring.displacement_loss(match.squared_residual, score, match.imaged)
             + recipe.smoothness * 2 * roughness(match.velocity, recipe.steep_velocity)
+            + recipe.wall_smoothness * uneven_stretch(match.half_size_fields, cavity, wall)
             + recipe.known_motion_weight * motion_error
-            + recipe.label_weight * (overlap + self._anatomy_loss(match.anatomy_logits, batch.labels) / 2)
+            + recipe.label_weight * (overlap + self._anatomy_loss(match.anatomy_logits, shares) / 2)
         )
         return loss
 
-    def _anatomy_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        shares = F.avg_pool2d(labels, 2)
+    def _anatomy_loss(self, logits: Tensor, shares: Tensor) -> Tensor:
         with_background = torch.cat([1 - shares.sum(1, keepdim=True), shares], 1)
         return F.cross_entropy(logits, with_background) + self.overlap_loss(logits.softmax(1)[:, 1:], shares)
 
