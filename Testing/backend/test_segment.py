@@ -11,6 +11,7 @@ from anatomotion.anatomy.torso import STRUCTURES
 from anatomotion.core.progress import silent
 from anatomotion.evaluation.overlap import dice_by_label
 from anatomotion.io.itk import grid_of, resample
+from anatomotion.models.alignment import voxel_centres
 from anatomotion.models.segmenter import Segmenter
 from anatomotion.models.store import load_model
 from anatomotion.segmentation import inference
@@ -112,6 +113,17 @@ def test_the_prior_constrains_the_prediction(phantom, network):
     with_prior = liver()
     network.prior.heights[network.structures == LIVER] = 0
     assert liver() < 0.8 * with_prior
+
+
+def test_the_prior_is_sampled_wherever_its_boxes_reach(network):
+    torch.manual_seed(0)
+    prior = network.prior
+    canonical = voxel_centres((30, 20, 22), torch.tensor(14.0)) + torch.randn(30, 20, 22, 3) * 10
+    in_boxes = (canonical - prior.centres_mm[:, None, None, None]) / prior.half_sizes_mm[:, None, None, None]
+    heights = F.grid_sample(prior.heights, in_boxes, align_corners=False)[:, 0].movedim(0, -1)
+    sampled = prior(canonical)
+    prior.heights.zero_()
+    assert torch.allclose(sampled - prior(canonical), heights, atol=1e-4)
 
 
 def test_slabs_leave_no_seams(phantom, network, monkeypatch):

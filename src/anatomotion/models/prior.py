@@ -38,16 +38,25 @@ class AnatomicalPrior(nn.Module):
 
     def forward(self, canonical: Tensor) -> Tensor:
         """(z, y, x, structures) logits at (z, y, x, 3) canonical positions."""
-        low, high = canonical.flatten(0, 2).aminmax(dim=0)
-        near = ((self.centres_mm + self.half_sizes_mm > low) & (self.centres_mm - self.half_sizes_mm < high)).all(1)
-        heights = canonical.new_zeros(len(self.heights), *canonical.shape[:3])
-        if near.any():
-            in_boxes = (canonical - self.centres_mm[near, None, None, None]) / self.half_sizes_mm[
-                near, None, None, None
-            ]
-            heights[near] = F.grid_sample(self.heights[near], in_boxes, align_corners=False)[:, 0]
-        beyond_mm = F.relu((canonical[..., 2:] - self.centres_mm[:, 2]).abs() - self.half_sizes_mm[:, 2])
-        return ABSENT_LOGIT - beyond_mm / MM_PER_LOGIT + heights.movedim(0, -1)
+        beyond_mm = (canonical[..., 2:] - self.centres_mm[:, 2]).abs_().sub_(self.half_sizes_mm[:, 2]).relu_()
+        logits = beyond_mm.div_(-MM_PER_LOGIT).add_(ABSENT_LOGIT)
+        for index, (heights, window) in enumerate(zip(self.heights.split(1), self._windows(canonical), strict=True)):
+            if all(axis.start < axis.stop for axis in window):
+                in_box = (canonical[window] - self.centres_mm[index]) / self.half_sizes_mm[index]
+                logits[*window, index] += F.grid_sample(heights, in_box[None], align_corners=False)[0, 0]
+        return logits
+
+    def _windows(self, canonical: Tensor) -> list[tuple[slice, ...]]:
+        """For each structure, the part of the array that can touch its box."""
+        # Interpolation reaches half a cell beyond a box.
+        reach = self.half_sizes_mm * (1 + 1 / self.heights.shape[-1])
+        spans = []
+        for axis, component in enumerate((2, 1, 0)):
+            low, high = canonical[..., component].movedim(axis, 0).flatten(1).aminmax(dim=1)
+            starts = (high.cummax(0).values < (self.centres_mm - reach)[:, component, None]).sum(1)
+            stops = (low.flip(0).cummin(0).values <= (self.centres_mm + reach)[:, component, None]).sum(1)
+            spans.append(map(slice, starts.tolist(), stops.tolist()))
+        return list(zip(*spans, strict=True))
 
 
 class PositionHead(nn.Module):

@@ -33,9 +33,9 @@ def _slices(ct: Image, labels: LabelMap) -> Figure:
 
     figure = Figure((11, 8), facecolor="black")
     cells = figure.add_gridspec(2, 6, height_ratios=(5, 3), left=0.02, right=0.98, top=0.97, bottom=0.03, hspace=0.12)
-    _draw(figure.add_subplot(cells[0, :3]), hu[::-1, row], ids[::-1, row], palette, z_mm / x_mm, "RLS")
+    _draw(figure.add_subplot(cells[0, :3]), hu[::-1, row], ids[::-1, row], palette, z_mm / x_mm, "RL")
     sagittal = figure.add_subplot(cells[0, 3:])
-    _draw(sagittal, hu[::-1, :, column], ids[::-1, :, column], palette, z_mm / y_mm, "APS")
+    _draw(sagittal, hu[::-1, :, column], ids[::-1, :, column], palette, z_mm / y_mm, "AP")
     _name_vertebrae(sagittal, ids[::-1, :, column], labels.names)
     for index, height in enumerate(heights):
         _draw(
@@ -64,7 +64,7 @@ def _draw(axes: Axes, hu: Array, ids: Array, palette: Array, aspect: float, side
     grey = np.interp(hu, WINDOW_HU, (0, 1))[..., None]
     axes.imshow(grey + (palette[ids] - grey) * OPACITY * (ids > 0)[..., None], aspect=aspect, interpolation="bilinear")
     axes.set_axis_off()
-    for letter, (x, y) in zip(sides, [(0.03, 0.5), (0.97, 0.5), (0.5, 0.97)], strict=True):
+    for letter, (x, y) in zip(sides, [(0.03, 0.5), (0.97, 0.5), (0.5, 0.97)], strict=False):
         axes.text(x, y, letter, color="#ffd54f", ha="center", va="center", transform=axes.transAxes)
 
 

@@ -12,8 +12,8 @@ from anatomotion.models.store import load_model
 from anatomotion.training.synthesis import FAT, LUNGS, MUSCLE, synthesise
 from anatomotion.training.tissues import tissue_map
 
-SHAPE, SPACING_MM = (112, 96, 128), 3.0
-CENTRE_MM = (0.0, 0.0, 55.0)
+SHAPE, SPACING_MM = (96, 96, 128), 3.0
+CENTRE_MM = (0.0, 0.0, 40.0)
 # A structure is drawn where its prior logit is above this, or near its peak. Ribs are much thinner than their prior.
 DRAWN_LOGIT = -0.3
 BELOW_PEAK, RIBS_BELOW_PEAK = 2.2, 1.0
@@ -40,8 +40,6 @@ def torso_phantom() -> Image:
     labels = torch.cat([network.structures[slab.indices] * (slab.values > 0) for slab in slabs]).byte().numpy()
 
     tissues = torch.from_numpy(_with_soft_tissue(labels, positions.numpy()))
-    for axis in range(3):
-        tissues = tissues.repeat_interleave(2, axis)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(3)
         hu = synthesise(tissues) + torch.randn(SHAPE) * 8
@@ -49,6 +47,8 @@ def torso_phantom() -> Image:
 
 
 def _with_soft_tissue(labels: Array, positions: Array) -> Array:
+    """A tissue map of twice the size, as synthesis wants it."""
+
     def inside(offsets: Array, radii: tuple[float, ...]) -> Array:
         return np.square(offsets / radii).sum(-1) < 1
 
@@ -61,6 +61,7 @@ def _with_soft_tissue(labels: Array, positions: Array) -> Array:
     trunk = positions[..., :2]
     wall = inside(trunk, TRUNK_RADII_MM) & ~inside(trunk * 1.08, TRUNK_RADII_MM)
     labels[wall & (labels == 0)] = MUSCLE
-    tissues = tissue_map(labels, (SPACING_MM,) * 3)
-    tissues[inside(trunk, TRUNK_RADII_MM) & (tissues == 0)] = FAT
+    labels, in_trunk = (a.repeat(2, 0).repeat(2, 1).repeat(2, 2) for a in (labels, inside(trunk, TRUNK_RADII_MM)))
+    tissues = tissue_map(labels, (SPACING_MM / 2,) * 3)
+    tissues[in_trunk & (tissues == 0)] = FAT
     return tissues

@@ -16,6 +16,8 @@ SLAB_CELLS = 24
 # Cells beyond a slab that its last convolutions reach.
 HALO_CELLS = 2
 CANDIDATES = 3
+# Against the background's: a probability under 1 %.
+HOPELESS_LOGIT = -5.0
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,14 @@ def predict(network: Segmenter, hu: Tensor, progress: Progress, scanned: Tensor 
 
 def _best(network: Segmenter, features: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
     """Classes that are only context count as background."""
-    probabilities = network.classify(features, prior).softmax(-1)
     labels = torch.zeros((*features.shape[:-1], CANDIDATES), dtype=torch.uint8, device=features.device)
     best = torch.zeros_like(labels, dtype=torch.float32)
     best[..., 0] = 1
-    # Most voxels are plain background, and ranking their classes would take longer than the network.
-    unsure = probabilities[..., 0] < 0.995
-    reported = probabilities[unsure][:, network.structures]
-    best[unsure], ranks = torch.cat([1 - reported.sum(1, keepdim=True), reported], 1).topk(CANDIDATES)
-    labels[unsure] = F.pad(network.structures, (1, 0))[ranks].byte()
+    # Most voxels are plain background, and weighing their classes would take longer than the network.
+    head, structures = network.backbone.head, network.structures
+    leads = F.linear(features.float(), head.weight[structures] - head.weight[0], head.bias[structures] - head.bias[0])
+    unsure = leads.flatten(-2).amax(-1) > HOPELESS_LOGIT
+    reported = network.classify(features[unsure], prior[unsure]).softmax(-1)[..., structures]
+    best[unsure], ranks = torch.cat([1 - reported.sum(-1, keepdim=True), reported], -1).topk(CANDIDATES)
+    labels[unsure] = F.pad(structures, (1, 0))[ranks].byte()
     return labels, best
