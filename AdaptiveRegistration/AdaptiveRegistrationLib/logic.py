@@ -7,11 +7,13 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from AdaptiveRegistrationLib.inputs import write_frames, write_labels
 from AdaptiveRegistrationLib.outputs import add_nodes
+from anatomotion.anatomy.overlays import OVERLAYS
 from anatomotion.core.errors import InputError
 from anatomotion_slicer.job import Job, preparing_job
 from anatomotion_slicer.nodes import Node, Segment
 
-OVERLAY_OPACITY = 0.7
+# The score covers the whole heart, so the images must show through it.
+SCORE_OPACITY, STRAIN_OPACITY = 0.4, 0.8
 
 
 class AdaptiveRegistrationLogic(ScriptedLoadableModuleLogic):
@@ -52,9 +54,10 @@ class AdaptiveRegistrationLogic(ScriptedLoadableModuleLogic):
     def showOverlay(self, job: Job, overlay: str | None) -> None:
         """Show a finished job's images in the slice views, under one of its maps or none."""
         shown = job.nodes[overlay] if overlay else None
-        slicer.util.setSliceViewerLayers(
-            background=job.nodes["image"], foreground=shown, foregroundOpacity=OVERLAY_OPACITY
-        )
+        opacity = SCORE_OPACITY if overlay == "score" else STRAIN_OPACITY
+        slicer.util.setSliceViewerLayers(background=job.nodes["image"], foreground=shown, foregroundOpacity=opacity)
+        for name in OVERLAYS.keys() & job.nodes.keys():
+            slicer.modules.colors.logic().GetColorLegendDisplayNode(job.nodes[name]).SetVisibility(name == overlay)
         # Filled segments would tint the map.
         if display := job.nodes["segmentation"].GetDisplayNode():
             display.SetVisibility2DFill(shown is None)

@@ -95,5 +95,6 @@ def _style_overlay(volume: Node, style: Overlay) -> None:
     display.SetThreshold(LOWEST_SHOWN, float(np.finfo(np.float32).max))
     display.ApplyThresholdOn()
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
+    legend.SetVisibility(False)
     legend.SetTitleText(style.title)
     legend.SetLabelFormat("%.2f" if style.high <= 1 else "%.0f")

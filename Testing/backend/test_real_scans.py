@@ -32,7 +32,7 @@ def test_acdc_dice_and_ejection_fraction(data):
 
 def test_camus_dice_and_ejection_fraction(data):
     mean = accuracy.camus(data)
-    assert mean["dice"] >= 88 and mean["ef_error"] <= 9
+    assert mean["dice"] >= 90 and mean["ef_error"] <= 7
 
 
 def test_whole_cycles_from_another_scanner(data):

@@ -88,9 +88,19 @@ def test_the_view_is_told_from_the_shapes():
     assert view_of(oval, (np.hypot(X / 28, Y / 53) < 1) & ~oval, SPACING) is None
 
 
-@pytest.mark.parametrize(("labelled", "whole"), [("0111111", True), ("0011100", False), ("1110111", False)])
-def test_only_an_unbroken_stack_of_a_ventricles_length_gives_volumes(labelled, whole):
-    assert covers_ventricle(np.array([digit == "1" for digit in labelled])[:, None, None], 10) is whole
+@pytest.mark.parametrize(
+    ("labelled", "width_mm", "step_mm", "whole"),
+    [
+        ("0111111", 60, 10, True),
+        ("0111110", 35, 10, False),
+        ("1110111", 50, 10, False),
+        ("1111111", 50, 7, False),
+        ("1111111", 35, 7, True),
+    ],
+)
+def test_only_an_unbroken_stack_of_a_ventricles_length_gives_volumes(labelled, width_mm, step_mm, whole):
+    cavity = np.array([digit == "1" for digit in labelled])[:, None, None] & (width_mm / 2 > R)
+    assert covers_ventricle(cavity, (*SPACING, step_mm)) is whole
 
 
 def test_phases_follow_the_cavity_unless_given():

@@ -117,6 +117,8 @@ def test_apply_shows_strain_on_the_moving_wall(open_panel, slice_view):
     panel.overlayChoice.currentIndex = panel.overlayChoice.findText("Radial strain, %")
     red, _, blue = centre_of(slice_view.render())
     assert red > blue + 30
+    legends = slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode")
+    assert [legend.GetTitleText() for legend in legends if legend.GetVisibility()] == ["Radial strain, %"]
 
 
 def test_the_labelled_frame_follows_the_frame_that_is_drawn_on(scene, open_panel):

@@ -41,7 +41,7 @@ def test_results_play_in_step_and_survive_saving(scene, heart, tmp_path):
     strain = slicer.util.arrayFromVolume(job.nodes["circumferential"])
     assert np.array_equal(strain > -100, wall)
     assert strain[wall].mean() == pytest.approx(heart.gcs_percent, abs=4)
-    assert job.nodes["circumferential"].GetDisplayNode().GetWindowLevelMax() == 35
+    assert job.nodes["circumferential"].GetDisplayNode().GetWindowLevelMax() == 30
     assert grid_of_volume(job.nodes["score"]).matches(heart.labels.grid)
 
     # Slicer's own resampling through the transform must move the labels as the backend did.

@@ -17,6 +17,6 @@ class Overlay:
 OVERLAYS = {
     "score": Overlay("Score", 0, 1, "viridis", "vtkMRMLColorTableNodeFileViridis.txt"),
     "radial": Overlay("Radial strain, %", -80, 80),
-    "circumferential": Overlay("Circumferential strain, %", -35, 35),
-    "longitudinal": Overlay("Longitudinal strain, %", -35, 35),
+    "circumferential": Overlay("Circumferential strain, %", -30, 30),
+    "longitudinal": Overlay("Longitudinal strain, %", -30, 30),
 }

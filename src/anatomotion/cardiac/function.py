@@ -43,7 +43,7 @@ def add_phases_and_volumes(
         )
     else:
         sizes = [float(np.count_nonzero(p == CAVITY) * np.prod(spacing)) for p in moved]
-        whole = len(parts) > 1 and covers_ventricle(parts == CAVITY, spacing[2])
+        whole = len(parts) > 1 and covers_ventricle(parts == CAVITY, spacing)
     ed, es = choose_phases(sizes, result.reference_frame, result.ed_frame, result.es_frame)
     result.ed_frame, result.es_frame = ed, es
     if sizes[es] >= sizes[ed] * (1 - ED_TOLERANCE):

@@ -6,16 +6,20 @@ from anatomotion.cardiac.shape import long_axis, points_of
 from anatomotion.core.images import Array
 
 DISCS = 20
-# An adult's cavity is 60 to 110 mm long. Fewer labelled slices than this are a slab of it.
-SHORTEST_STACK_MM = 54
-FEWEST_SLICES = 4
+# An adult's cavity is 60 to 110 mm long. A shorter stack is a slab of it, unless it has a small heart's proportions.
+ADULT_STACK_MM, FEWEST_SLICES = 54, 4
+SMALL_HEART_SLICES, SMALL_HEART_LENGTH_OVER_WIDTH = 6, 1.2
 
 
-def covers_ventricle(cavity: Array, slice_step_mm: float) -> bool:
+def covers_ventricle(cavity: Array, spacing_mm: tuple[float, ...]) -> bool:
     """Whether a stack's labelled slices are enough, and unbroken, to add up to the whole cavity."""
-    labelled = np.flatnonzero(cavity.any((1, 2)))
-    unbroken = len(labelled) >= FEWEST_SLICES and np.ptp(labelled) == len(labelled) - 1
-    return bool(unbroken and len(labelled) * slice_step_mm >= SHORTEST_STACK_MM)
+    areas = cavity.sum((1, 2)) * spacing_mm[0] * spacing_mm[1]
+    labelled = np.flatnonzero(areas)
+    if len(labelled) < FEWEST_SLICES or np.ptp(labelled) >= len(labelled):
+        return False
+    length, width = len(labelled) * spacing_mm[2], 2 * np.sqrt(areas.max() / np.pi)
+    small_heart = len(labelled) >= SMALL_HEART_SLICES and length >= SMALL_HEART_LENGTH_OVER_WIDTH * width
+    return bool(length >= ADULT_STACK_MM or small_heart)
 
 
 def single_plane_volume(cavity: Array, wall: Array, spacing: tuple[float, ...]) -> float:

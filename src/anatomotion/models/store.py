@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from anatomotion.core.errors import InputError
@@ -37,7 +37,7 @@ def save_model(folder: Path, description: Description, network: nn.Module, card:
     tensors: dict[str, Tensor] = {}
     for key, value in network.state_dict().items():
         tensors |= _packed(key, value.detach().cpu().contiguous())
-    save_file(tensors, folder / WEIGHTS)
+    (folder / WEIGHTS).write_bytes(save(tensors))
     (folder / CARD).write_text(card, encoding="utf-8")
     text = json.dumps({"format_version": FORMAT_VERSION} | asdict(description), indent=1)
     (folder / DESCRIPTION).write_text(text + "\n", encoding="utf-8")
