@@ -1,6 +1,6 @@
 """Accuracy on the test splits, through the public functions and in each input's own grid.
 
-python benchmarks/accuracy.py DATA [torso] [acdc] [camus] [sunnybrook]
+python benchmarks/accuracy.py DATA [torso] [necks] [acdc] [camus] [sunnybrook]
 """
 
 import argparse
@@ -10,6 +10,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 from statistics import fmean
+from unittest import mock
 
 import numpy as np
 import SimpleITK as sitk
@@ -28,6 +29,8 @@ from anatomotion.training.recipes import TorsoRecipe
 # Thirds of a scan that is long enough, since most real scans show only part of the body.
 CROPPED_CASE, CROPS = "tsexample_abdomen", 3
 SUNNYBROOK_PHASES = 20
+# Abdominal and pelvic organs, and the spine from L1 down.
+NEVER_IN_A_NECK = {*range(1, 10), *range(18, 23), *range(25, 32)}
 
 
 def voxels(path):
@@ -64,6 +67,20 @@ def torso(data):
                 sitk.WriteImage(image[:, :, part * depth : (part + 1) * depth], path)
             crops.append(score_ct(*paths, case.annotated))
     return rows | {f"thirds of {CROPPED_CASE}": mean_of(crops)}
+
+
+def necks(data):
+    """Phantom structures per head-and-neck scan, with the prior's veto and without."""
+
+    def phantoms(scan):
+        with tempfile.TemporaryDirectory() as folder:
+            found = [s for s in anatomotion.segment(scan, folder).structures.values() if s.label in NEVER_IN_A_NECK]
+        return {"structures": len(found), "volume_ml": sum(structure.volume_ml for structure in found)}
+
+    scans = sorted((data / "ct" / "openkbp" / "test").glob("*_ct.nii.gz"))
+    with mock.patch("anatomotion.models.segmenter.VETO", 0):
+        without = mean_of([phantoms(scan) for scan in scans])
+    return {"with the veto": mean_of([phantoms(scan) for scan in scans]), "without": without}
 
 
 def score_pair(patient, volume):
@@ -137,7 +154,7 @@ def sunnybrook(data):
 
 
 if __name__ == "__main__":
-    sets = {function.__name__: function for function in (torso, acdc, camus, sunnybrook)}
+    sets = {function.__name__: function for function in (torso, necks, acdc, camus, sunnybrook)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("sets", nargs="*", default=list(sets))
