@@ -43,7 +43,7 @@ class AnatomicalPrior(nn.Module):
         for index, (heights, window) in enumerate(zip(self.heights.split(1), self._windows(canonical), strict=True)):
             if all(axis.start < axis.stop for axis in window):
                 in_box = (canonical[window] - self.centres_mm[index]) / self.half_sizes_mm[index]
-                logits[*window, index] += F.grid_sample(heights, in_box[None], align_corners=False)[0, 0]
+                logits[window][..., index] += F.grid_sample(heights, in_box[None], align_corners=False)[0, 0]
         return logits
 
     def _windows(self, canonical: Tensor) -> list[tuple[slice, ...]]:
