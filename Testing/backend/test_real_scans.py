@@ -74,5 +74,5 @@ def test_a_study_with_a_series_per_slice(data, tmp_path):
         archive.extractall(tmp_path)
     with pytest.raises(anatomotion.InputError, match="several views"):
         read_cine_series([tmp_path], None)
-    stack = read_cine_series([tmp_path], [1, 2, 3, 4, 5, 11])
+    stack = read_cine_series([tmp_path], list(range(7001, 13001, 1000)))
     assert stack.array.shape[:2] == (25, 6) and stack.grid.spacing_mm == pytest.approx((1.406, 1.406, 17.7), abs=0.05)

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
 
 from anatomotion.cardiac.function import choose_phases
 from anatomotion.cardiac.shape import View, view_of
 from anatomotion.cardiac.strain import deformation_gradient, engineering_strain, wall_directions
+from anatomotion.cardiac.ventricle import CAVITY, WALL
 from anatomotion.cardiac.volumes import covers_ventricle, single_plane_volume
+from anatomotion.cardiac.wall_strain import strain_slices
 
 SPACING = (0.2, 0.3)
 ROWS, COLUMNS = np.indices((1, 700, 500))[1:]
@@ -18,11 +19,11 @@ R = np.hypot(X, Y)
 POINTS = np.stack([X, Y], -1)
 
 
-def strains(moved, cavity, view):
+def strains(moved, cavity, view, wall=(R >= 25) & (R < 33)):
     gradient = deformation_gradient(moved - POINTS, SPACING)
     return {
         name: 100 * engineering_strain(gradient, along)
-        for name, along in wall_directions(cavity, view, SPACING).items()
+        for name, along in wall_directions(cavity, wall, view, SPACING).items()
     }
 
 
@@ -62,10 +63,15 @@ def test_an_incompressible_cylinder_gives_the_closed_form_values():
 
 def test_longitudinal_strain_follows_the_wall_of_a_half_ellipsoid():
     cavity = half_ellipse(25, 80)
-    strain = strains(POINTS * (0.7, 0.85), cavity, View.LONG_AXIS)
-    endocardium = (ndimage.distance_transform_edt(~cavity, (1, *SPACING[::-1])) < 1) & ~cavity & (Y < 0)
+    strain = strains(POINTS * (0.7, 0.85), cavity, View.LONG_AXIS, half_ellipse(33, 88) & ~cavity)
+    angles = np.linspace(0.002, np.pi - 0.002, 2000)
+    x, y = 25 * np.cos(angles), -80 * np.sin(angles)
+    endocardium = strain["longitudinal"][
+        0, np.rint(y / SPACING[1] + 349.5).astype(int), np.rint(x / SPACING[0] + 249.5).astype(int)
+    ]
+    lengths = np.hypot(np.gradient(x), np.gradient(y))
     assert set(strain) == {"radial", "longitudinal"}
-    assert strain["longitudinal"][endocardium].mean() == pytest.approx(-17.09, abs=0.3)
+    assert np.average(endocardium, weights=lengths) == pytest.approx(-17.09, abs=0.3)
 
 
 @pytest.mark.parametrize("with_wall", [True, False])
@@ -101,6 +107,15 @@ def test_the_view_is_told_from_the_shapes():
 def test_only_an_unbroken_stack_of_a_ventricles_length_gives_volumes(labelled, width_mm, step_mm, whole):
     cavity = np.array([digit == "1" for digit in labelled])[:, None, None] & (width_mm / 2 > R)
     assert covers_ventricle(cavity, (*SPACING, step_mm)) is whole
+
+
+def test_a_slice_that_the_wall_leaves_gives_no_strain():
+    def parts(inner, outer):
+        return np.select([inner > R, outer > R], [CAVITY, WALL])[0]
+
+    notes, at_es = [], np.stack([parts(8, 13), parts(17, 29), parts(17, 28)])
+    assert strain_slices(np.stack([parts(25, 33)] * 3), at_es, View.SHORT_AXIS, notes) == [1, 2]
+    assert [note.code for note in notes] == ["left_the_slice"]
 
 
 def test_phases_follow_the_cavity_unless_given():

@@ -10,7 +10,8 @@ from AdaptiveRegistrationLib.logic import AdaptiveRegistrationLogic
 from AdaptiveRegistrationLib.self_test import add_phantom
 from anatomotion import InputError
 from anatomotion.anatomy.colours import colour_of
-from anatomotion.io.cine import read_cine_series
+from anatomotion.io.cine import read_cine
+from anatomotion.io.dicom import read_cine_series
 from anatomotion.samples.beating_heart import beating_heart
 from anatomotion.samples.echo_clip import LABELLED_FRAME, echo_clip, echo_labels
 from anatomotion_slicer.nodes import Segment, grid_of_volume, segmentation_node
@@ -123,3 +124,17 @@ def test_a_segmentation_without_segments_is_refused(scene, heart):
     sequence, _ = add_phantom(heart)
     with pytest.raises(InputError, match="no segments"):
         AdaptiveRegistrationLogic().track(sequence, scene.AddNewNodeByClass("vtkMRMLSegmentationNode"))
+
+
+def test_the_command_line_reads_files_as_slicer_saves_them(scene, heart, tmp_path):
+    sequence, labels = add_phantom(heart)
+    for node, name in ((sequence, "cine.seq.nrrd"), (labels, "labels.seg.nrrd")):
+        node.AddDefaultStorageNode()
+        node.GetStorageNode().SetFileName(str(tmp_path / name))
+        assert node.GetStorageNode().WriteData(node)
+
+    frames, label_map = read_cine([tmp_path / "cine.seq.nrrd"], tmp_path / "labels.seg.nrrd", 0, None, [])
+
+    assert np.array_equal(frames.array, heart.sequence.array) and frames.grid.matches(heart.sequence.grid)
+    assert label_map.names == {3: "left_ventricle", 2: "myocardium"}
+    assert np.array_equal(label_map.array == 2, heart.labels.array == 2)

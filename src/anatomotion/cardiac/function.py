@@ -1,26 +1,20 @@
-"""Phases, volumes and strain of a tracked left ventricle."""
-
-from dataclasses import dataclass
+"""Phases, volumes and global figures of a tracked left ventricle."""
 
 import numpy as np
 
 from anatomotion.cardiac.result import TrackResult
-from anatomotion.cardiac.shape import View, ring_slices
+from anatomotion.cardiac.shape import View
 from anatomotion.cardiac.strain import (
     CIRCUMFERENTIAL,
     LONGITUDINAL,
     RADIAL,
-    deformation_gradient,
-    engineering_strain,
-    wall_directions,
 )
 from anatomotion.cardiac.ventricle import CAVITY, WALL, Ventricle
 from anatomotion.cardiac.volumes import covers_ventricle, single_plane_volume
-from anatomotion.core.grid import Grid
-from anatomotion.core.images import Array, Sequence
+from anatomotion.core.images import Sequence
 from anatomotion.core.notes import Note
 from anatomotion.registration.motion import Motion
-from anatomotion.registration.propagation import chain, pull_labels, pull_values
+from anatomotion.registration.propagation import pull_labels
 
 # The labelled frame is known better than any other, so it stays ED unless another is clearly larger.
 ED_TOLERANCE = 0.02
@@ -76,49 +70,3 @@ def choose_phases(sizes: list[float], reference: int, ed: int | None, es: int | 
     if ed is None:
         ed = max((f for f in frames if f != es), key=lambda f: sizes[f] * (1 + ED_TOLERANCE * (f == reference)))
     return ed, min((f for f in frames if f != ed), key=sizes.__getitem__) if es is None else es
-
-
-@dataclass(frozen=True)
-class FrameStrain:
-    """Engineering strain in per cent by direction: maps on the frame's own wall (NaN elsewhere), and their means."""
-
-    maps: dict[str, Array]
-    means: dict[str, float]
-
-
-class WallStrain:
-    """Strain since end-diastole, whichever frame was labelled. Short-axis slices count only if their ring is whole."""
-
-    def __init__(self, ventricle: Ventricle, view: View, motion: Motion, grid: Grid, ed: int) -> None:
-        self._motion, self._ed, self._spacing = motion, ed, np.array(grid.spacing_mm[:2], np.float32)
-        self._parts = ventricle.parts[motion.window].copy()
-        self._ed_to_reference, self._reference_to_ed = motion.to_reference(ed), motion.from_reference(ed)
-        at_ed = pull_labels(self._parts, self._ed_to_reference)
-        self.slices = ring_slices(at_ed == CAVITY, at_ed == WALL) if view is View.SHORT_AXIS else [0]
-        unused = np.setdiff1d(np.arange(len(at_ed)), self.slices)
-        self._parts[unused] = at_ed[unused] = 0
-        self._wall = at_ed == WALL
-        self._directions = wall_directions(at_ed == CAVITY, view, grid.spacing_mm)
-
-    @classmethod
-    def of(cls, ventricle: Ventricle, motion: Motion, grid: Grid, result: TrackResult) -> "WallStrain | None":
-        """None where there is no wall to measure. Enters the slices used in `result`."""
-        if ventricle.view is None or result.ed_frame is None:
-            return None
-        strain = cls(ventricle, ventricle.view, motion, grid, result.ed_frame)
-        if not strain._wall.any():
-            result.notes.append(Note("no_strain", "No slice has a whole ring of myocardium at end-diastole."))
-            return None
-        result.strain_slices = strain.slices
-        return strain
-
-    def at(self, frame: int, to_reference: Array) -> FrameStrain:
-        from_ed = chain(self._ed_to_reference, self._motion.from_reference(frame)) * (frame != self._ed)
-        gradient = deformation_gradient(from_ed * self._spacing, tuple(self._spacing))
-        percent = 100 * np.stack([engineering_strain(gradient, along) for along in self._directions.values()], -1)
-        maps = pull_values(percent, chain(to_reference, self._reference_to_ed))
-        maps[pull_labels(self._parts, to_reference) != WALL] = np.nan
-        return FrameStrain(
-            dict(zip(self._directions, np.moveaxis(maps, -1, 0), strict=True)),
-            dict(zip(self._directions, percent[self._wall].mean(0, dtype=float).tolist(), strict=True)),
-        )

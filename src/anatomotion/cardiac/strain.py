@@ -23,11 +23,14 @@ def engineering_strain(gradient: Array, directions: Array) -> Array:
     return np.hypot(stretched[..., 0], stretched[..., 1]) - 1
 
 
-def wall_directions(cavity: Array, view: View, spacing_mm: tuple[float, ...]) -> dict[str, Array]:
+def wall_directions(cavity: Array, wall: Array, view: View, spacing_mm: tuple[float, ...]) -> dict[str, Array]:
     """Unit vectors across and along the wall, at end-diastole. They are 0 in slices without a cavity."""
     outward = np.zeros((*cavity.shape, 2), np.float32)
     for index in np.flatnonzero(cavity.any((1, 2))):
-        outward[index] = (_from_centroid if view is View.SHORT_AXIS else _from_outline)(cavity[index], spacing_mm)
+        if view is View.SHORT_AXIS:
+            outward[index] = _from_centroid(cavity[index], spacing_mm)
+        else:
+            outward[index] = _from_outline(cavity[index], wall[index], spacing_mm)
     radial = outward / np.linalg.norm(outward, axis=-1, keepdims=True).clip(1e-9)
     tangent = np.stack([-radial[..., 1], radial[..., 0]], -1)
     return {RADIAL: radial, CIRCUMFERENTIAL if view is View.SHORT_AXIS else LONGITUDINAL: tangent}
@@ -38,8 +41,9 @@ def _from_centroid(cavity: Array, spacing_mm: tuple[float, ...]) -> Array:
     return offsets[..., ::-1] * spacing_mm[:2]
 
 
-def _from_outline(cavity: Array, spacing_mm: tuple[float, ...]) -> Array:
+def _from_outline(cavity: Array, wall: Array, spacing_mm: tuple[float, ...]) -> Array:
+    """Smoothed within the wall alone, or the mitral plane would turn the normals at the base."""
     steps = np.array(spacing_mm[1::-1])
-    distance = ndimage.distance_transform_edt(~cavity, steps) - ndimage.distance_transform_edt(cavity, steps)
     width_mm = NORMAL_SMOOTHING * np.sqrt(cavity.sum() * steps.prod())
-    return np.stack(np.gradient(ndimage.gaussian_filter(distance, width_mm / steps), *steps)[::-1], -1)
+    slopes = np.gradient(ndimage.distance_transform_edt(~cavity, steps), *steps)
+    return np.stack([ndimage.gaussian_filter(slope * wall, width_mm / steps) for slope in slopes[::-1]], -1)

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from anatomotion.cardiac.framing import choose_framing
-from anatomotion.cardiac.function import WallStrain, add_global_strain, add_phases_and_volumes
+from anatomotion.cardiac.function import add_global_strain, add_phases_and_volumes
 from anatomotion.cardiac.result import TrackResult
 from anatomotion.cardiac.shape import View
 from anatomotion.cardiac.ventricle import CAVITY_CLASS, WALL_CLASS, Ventricle, find_ventricle
+from anatomotion.cardiac.wall_strain import WallStrain
 from anatomotion.checks.content import imaged_area, looks_like_ultrasound, require_cine
 from anatomotion.core.errors import InputError
 from anatomotion.core.images import Array, DisplacementField, LabelMap, Sequence
