@@ -18,7 +18,7 @@ def pytest_addoption(parser):
 def data(request):
     folder = request.config.getoption("--data")
     if not folder.is_dir():
-        pytest.skip("needs the real scans: give their folder with --data")
+        pytest.skip("needs the real scans: give their folder with --data=FOLDER")
     return folder
 
 
