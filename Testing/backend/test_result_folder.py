@@ -1,9 +1,12 @@
 import errno
+import resource
 
+import numpy as np
 import pytest
 
 from anatomotion import InputError
-from anatomotion.io.results import result_folder
+from anatomotion.core.grid import Grid
+from anatomotion.io.results import result_folder, write_image
 
 ENTRIES = ["labels", "strain", "results.json"]
 
@@ -38,6 +41,17 @@ def test_a_failed_run_keeps_the_earlier_result_and_leaves_nothing(tmp_path, fail
         with pytest.raises(raised):
             write(folder, "second", overwrite=True, then=failure)
     assert contents(tmp_path) == dict.fromkeys(ENTRIES, "first")
+
+
+def test_an_image_cut_short_by_a_full_disk_is_noticed(tmp_path):
+    noise = np.random.default_rng(0).random((100, 100, 100), np.float32)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
+    try:
+        with pytest.raises(OSError, match="disk is full"):
+            write_image(tmp_path / "noise.nii.gz", noise, Grid.axis_aligned(noise.shape, (1, 1, 1)))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_overwrite_spares_inputs_and_what_is_no_result(tmp_path):

@@ -1,7 +1,7 @@
 """Writing a result folder whole or not at all."""
 
-import gzip
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ from anatomotion.core.images import Array
 from anatomotion.io.itk import array_to_itk
 
 SCHEMA_VERSION = 1
+NIFTI_HEADER_BYTES = 352
 SUMMARY, REPORT = "results.json", "report.html"
 
 
@@ -63,17 +64,15 @@ def write_image(path: Path, array: Array, grid: Grid) -> None:
     if array.ndim == 4 and len(array) == 1:
         # ITK reads a one-slice vector image back as 2-D, which loses its place in space.
         array, grid = array.repeat(2, 0), replace(grid, size=(*grid.size[:2], 2))
-    # ITK's own compression is several times slower, and reports no full disk.
-    plain = path.with_suffix("")
     try:
-        sitk.WriteImage(array_to_itk(array, grid), plain)
+        sitk.WriteImage(array_to_itk(array, grid), path)
     except RuntimeError as error:
         raise OSError("the disk is full or cannot be written to") from error
-    if plain.stat().st_size < array.nbytes:
-        raise OSError("the disk is full")
-    with plain.open("rb") as source, gzip.open(path, "wb", compresslevel=1) as target:
-        shutil.copyfileobj(source, target, 2**22)
-    plain.unlink()
+    # ITK reports no full disk, but only a whole gzip file ends with the length of its content.
+    with path.open("rb") as written:
+        written.seek(-4, os.SEEK_END)
+        if int.from_bytes(written.read(4), "little") != (NIFTI_HEADER_BYTES + array.nbytes) % 2**32:
+            raise OSError("the disk is full")
 
 
 def write_summary(folder: Path, result: Any) -> None:
