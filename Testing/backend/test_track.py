@@ -132,6 +132,12 @@ def test_labels_of_unknown_meaning_are_propagated_without_figures(tmp_path):
     assert not (tmp_path / "out" / "strain").exists()
 
 
+def test_the_labelled_frame_may_be_end_systole_where_no_heart_is_known(tmp_path):
+    result = run(tmp_path, labels=HEART.labels.array * 10, es=0)
+    assert (result.ed_frame, result.es_frame) == (None, 0)
+    assert (tmp_path / "out" / "report.html").exists()
+
+
 @pytest.mark.parametrize(
     "meaning",
     [

@@ -154,7 +154,9 @@ def _write_frames(
         return array
 
     first = result.reference_frame if result.ed_frame is None else result.ed_frame
-    second = (first + len(sequence) // 2) % len(sequence) if result.es_frame is None else result.es_frame
+    second = result.es_frame
+    if second is None or second == first:
+        second = (first + len(sequence) // 2) % len(sequence)
     shown = {}
     for frame in range(len(sequence)):
         progress(frame / len(sequence), "Measuring and writing frames")
