@@ -11,6 +11,7 @@ from AdaptiveRegistrationLib.inputs import browser_of
 from anatomotion.anatomy.overlays import OVERLAYS, Overlay
 from anatomotion.core.errors import InputError
 from anatomotion.core.orientation import AxisSwap
+from anatomotion.io.results import frame_name
 from anatomotion_slicer.nodes import (
     Node,
     Segment,
@@ -35,7 +36,7 @@ def add_nodes(cine: Node, segments: dict[int, Segment], folder: Path, results: d
     nodes = {"browser": browser, "image": browser.GetProxyNode(cine)}
 
     def add(role: str, kind: str, build: Callable[[Path], Node]) -> Node:
-        frames = [build(folder / kind / f"frame_{index:03d}.nii.gz") for index in range(results["frames"])]
+        frames = [build(folder / kind / frame_name(index)) for index in range(results["frames"])]
         nodes[role] = _add_sequence(f"{cine.GetName()} {role}", cine, browser, frames)
         nodes[role].SetAndObserveTransformNodeID(nodes["image"].GetTransformNodeID())
         return nodes[role]

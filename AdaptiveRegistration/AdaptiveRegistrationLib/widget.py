@@ -8,7 +8,7 @@ import slicer
 from AdaptiveRegistrationLib.inputs import browser_of, holds_images
 from AdaptiveRegistrationLib.logic import AdaptiveRegistrationLogic
 from anatomotion.anatomy.overlays import OVERLAYS
-from anatomotion.cardiac.result import HEADLINES
+from anatomotion.cardiac.result import headline_lines
 from anatomotion_slicer.job import Job
 from anatomotion_slicer.panel import JobPanel
 
@@ -77,8 +77,7 @@ class AdaptiveRegistrationWidget(JobPanel):
         if labels and labels.GetDisplayNode():
             labels.GetDisplayNode().SetVisibility(False)
         slicer.modules.sequences.showSequenceBrowser(job.nodes["browser"])
-        figures = ((name, job.results[key], unit) for key, (name, unit) in HEADLINES.items())
-        return [f"{name}: {value:.1f} {unit}" for name, value, unit in figures if value is not None] or ["Done."]
+        return headline_lines(job.results) or ["Done."]
 
     def _showOverlay(self) -> None:
         if self._shown is not None and self._shown.nodes["image"].GetScene():

@@ -10,6 +10,7 @@ from typing import Any
 import slicer
 
 from anatomotion.core.errors import InputError
+from anatomotion.io.results import SUMMARY
 from anatomotion_slicer.worker_process import WorkerProcess
 
 RUNNING, DONE, FAILED, CANCELLED = "running", "done", "failed", "cancelled"
@@ -84,7 +85,7 @@ class Job:
 
     def _load_results(self) -> str | None:
         try:
-            self.results = json.loads((self._output / "results.json").read_bytes())
+            self.results = json.loads((self._output / SUMMARY).read_bytes())
             self.nodes = self._load(self._output, self.results)
             self.nodes["segmentation"].SetAttribute(RESULTS_ATTRIBUTE, json.dumps(self.results))
         except Exception as error:  # Raised from a Qt signal, it would leave the panel busy for ever.

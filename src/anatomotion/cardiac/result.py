@@ -1,6 +1,8 @@
 """The figures of one tracked sequence."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from anatomotion.core.notes import Note
 
@@ -13,6 +15,11 @@ HEADLINES = {
     "edv_ml": ("End-diastolic volume", "mL"),
     "esv_ml": ("End-systolic volume", "mL"),
 }
+
+
+def headline_lines(figures: Mapping[str, Any]) -> list[str]:
+    """One line for each leading figure that a result has."""
+    return [f"{name}: {figures[key]:.1f} {unit}" for key, (name, unit) in HEADLINES.items() if figures[key] is not None]
 
 
 @dataclass

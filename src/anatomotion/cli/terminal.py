@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from anatomotion.cardiac.result import HEADLINES
+from anatomotion.cardiac.result import headline_lines
 from anatomotion.core.progress import Progress, silent
 
 LINE_WIDTH = 70
@@ -40,6 +40,5 @@ def _job_summary(result: Any, output: Path) -> str:
     if hasattr(result, "structures"):
         lines.append(f"Found {len(result.structures)} structures.")
     else:
-        figures = ((name, getattr(result, key), unit) for key, (name, unit) in HEADLINES.items())
-        lines += [f"{name}: {value:.1f} {unit}" for name, value, unit in figures if value is not None]
+        lines += headline_lines(vars(result))
     return "\n".join([*lines, f"Report: {output / 'report.html'}"])

@@ -95,8 +95,3 @@ class DisplacementField:
         """From in-plane (slices, rows, columns, 2) steps along the grid's x and y axes."""
         vectors = steps.reshape(-1, 2) @ grid.index_to_mm[:, :2].T.astype(np.float32)
         return cls(vectors.reshape(*grid.shape, grid.dimension), grid)
-
-    def in_plane_mm(self) -> Array:
-        """(slices, rows, columns, 2) millimetres along the grid's x and y axes."""
-        along_axes = self.array.reshape(-1, self.grid.dimension) @ self.grid.axes[:, :2].astype(self.array.dtype)
-        return along_axes.reshape(*self.grid.stack_shape, 2)

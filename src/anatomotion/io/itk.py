@@ -3,7 +3,7 @@
 import SimpleITK as sitk
 
 from anatomotion.core.grid import Grid
-from anatomotion.core.images import Array, DisplacementField, Image, LabelMap
+from anatomotion.core.images import Array
 
 
 def grid_of(image: sitk.Image) -> Grid:
@@ -17,10 +17,6 @@ def array_to_itk(array: Array, grid: Grid) -> sitk.Image:
     image.SetOrigin(grid.origin_mm)
     image.SetDirection(grid.direction)
     return image
-
-
-def to_itk(data: Image | LabelMap | DisplacementField) -> sitk.Image:
-    return array_to_itk(data.array, data.grid)
 
 
 def resample(image: sitk.Image, grid: Grid, interpolator: int, outside: float = 0) -> Array:

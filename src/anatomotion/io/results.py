@@ -22,6 +22,10 @@ NIFTI_HEADER_BYTES = 352
 SUMMARY, REPORT = "results.json", "report.html"
 
 
+def frame_name(index: int) -> str:
+    return f"frame_{index:03d}.nii.gz"
+
+
 @contextmanager
 def result_folder(folder: Path, entries: list[str], inputs: list[Path], overwrite: bool) -> Iterator[Path]:
     """Yields a private folder to write `entries` in, and moves them into `folder` once all is written.

@@ -17,11 +17,14 @@ OFFSET_LIMIT_SPACINGS = 0.45
 
 @dataclass(frozen=True)
 class Alignment:
-    """`canonical = spline(points @ linear.T + shift, offsets)`, in (x, y, z) millimetres."""
+    """`canonical = spline(affine(points), offsets)`, in (x, y, z) millimetres."""
 
     linear: Tensor
     shift: Tensor
     offsets: Tensor
+
+    def affine(self, points: Tensor) -> Tensor:
+        return points @ self.linear.T + self.shift
 
 
 def voxel_centres(shape: tuple[int, ...], spacing_mm: Tensor) -> Tensor:
@@ -42,17 +45,17 @@ class Aligner(nn.Module):
 
     def forward(self, points: Tensor, alignment: Alignment) -> Tensor:
         """Canonical positions of (..., 3) scan positions."""
-        affine = points.reshape(-1, 3) @ alignment.linear.T + alignment.shift
+        affine = alignment.affine(points.reshape(-1, 3))
         return torch.cat([self.spline(part, alignment.offsets) for part in affine.split(4096)]).reshape(points.shape)
 
     def fit(self, points: Tensor, targets: Tensor, precision: Tensor) -> Alignment:
         """The most probable alignment of (P, 3) points with targets known to the (P, 3) `precision`, in 1/mm²."""
-        affine = self.fit_affine(points, targets, precision)
-        moved = points @ affine.linear.T + affine.shift
+        unbent = self.fit_affine(points, targets, precision)
+        moved = unbent.affine(points)
         bending = self.spline.bending.float()
         stiffness = torch.eye(len(bending), device=points.device) + bending / bending.diagonal().mean()
         offsets = _ridge(self.spline.basis(moved), targets - moved, precision, stiffness / OFFSET_SPREAD_MM**2)
-        return Alignment(affine.linear, affine.shift, _bounded(offsets, self.offset_limit_mm))
+        return Alignment(unbent.linear, unbent.shift, _bounded(offsets, self.offset_limit_mm))
 
     def fit_affine(self, points: Tensor, targets: Tensor, precision: Tensor) -> Alignment:
         identity = torch.eye(3, device=points.device)

@@ -109,8 +109,7 @@ class PositionHead(nn.Module):
         points, targets, variance = (values[informed[::stride]] for values in (points, targets, variance))
         precision = trusted = stride / CELLS_PER_OBSERVATION / (variance + BIN_MM**2 / 4)
         for _ in range(3):
-            affine = aligner.fit_affine(points, targets, trusted)
-            miss = (points @ affine.linear.T + affine.shift - targets).norm(dim=1, keepdim=True)
+            miss = (aligner.fit_affine(points, targets, trusted).affine(points) - targets).norm(dim=1, keepdim=True)
             trusted = precision / (1 + (miss / OUTLIER_MM) ** 4)
         return aligner.fit(points, targets, trusted)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from anatomotion.cardiac.result import TrackResult
 from anatomotion.core.notes import Note
 from anatomotion.core.progress import Progress, part_of, silent
-from anatomotion.io.results import result_folder, write_image
+from anatomotion.io.results import frame_name, result_folder, write_image
 from anatomotion.pipelines.segment import segment
 from anatomotion.pipelines.track import track
 from anatomotion.samples.beating_heart import beating_heart
@@ -29,7 +29,7 @@ def demo(
         ct_file, heart_labels, clip_labels = (
             inputs / f"{name}.nii.gz" for name in (CT, f"{MRI}_labels", f"{ECHO}_labels")
         )
-        frame_files = [inputs / MRI / f"frame_{index:03d}.nii.gz" for index in range(len(heart.sequence))]
+        frame_files = [inputs / MRI / frame_name(index) for index in range(len(heart.sequence))]
         for path, data in ((ct_file, ct), (heart_labels, heart.labels), (clip_labels, outline)):
             write_image(path, data.array, data.grid)
         for path, frame in zip(frame_files, heart.sequence.array, strict=True):

@@ -20,7 +20,7 @@ from anatomotion.core.notes import Note
 from anatomotion.core.orientation import AxisSwap
 from anatomotion.core.progress import Progress, part_of, silent
 from anatomotion.io.cine import read_cine, require_frame
-from anatomotion.io.results import REPORT, SUMMARY, result_folder, write_image, write_summary
+from anatomotion.io.results import REPORT, SUMMARY, frame_name, result_folder, write_image, write_summary
 from anatomotion.models.device import choose_device
 from anatomotion.models.store import load_model
 from anatomotion.models.tracker import Tracker
@@ -178,7 +178,7 @@ def _write_frames(
             for direction, values in strain_maps.items()
         }
         for kind, array in images.items():
-            write_image(folder / kind / f"frame_{frame:03d}.nii.gz", swap.array(array), swap.grid(grid))
+            write_image(folder / kind / frame_name(frame), swap.array(array), swap.grid(grid))
         if frame in (first, second):
             shown[frame] = ShownFrame(sequence.stacks[frame][window], moved, score, strain_maps)
     return {frame: shown[frame] for frame in (first, second)}

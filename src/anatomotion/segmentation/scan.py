@@ -11,7 +11,7 @@ from anatomotion.core.grid import Grid
 from anatomotion.core.images import Image, LabelMap
 from anatomotion.core.orientation import Upright
 from anatomotion.core.progress import Progress, part_of
-from anatomotion.io.itk import array_to_itk, resample, to_itk
+from anatomotion.io.itk import array_to_itk, resample
 from anatomotion.models.segmenter import Segmenter
 from anatomotion.segmentation.inference import Candidates, predict
 from anatomotion.segmentation.islands import remove_islands
@@ -35,7 +35,7 @@ def segment_scan(
         labels = upright.undo(upsample(candidates, upright.apply(ct.array).shape))
     else:
         level = _level_grid(ct, network.spacing_mm / 2)
-        values = resample(sitk.Cast(to_itk(ct), sitk.sitkFloat32), level, sitk.sitkLinear, np.nan)
+        values = resample(sitk.Cast(array_to_itk(ct.array, ct.grid), sitk.sitkFloat32), level, sitk.sitkLinear, np.nan)
         hu, share = (
             to_network_grid(array, level.spacing_mm, network.spacing_mm)
             for array in (np.nan_to_num(values), np.isfinite(values))
