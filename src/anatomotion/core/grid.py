@@ -71,6 +71,12 @@ class Grid:
     def with_pixel_spacing(self, x_mm: float, y_mm: float) -> Grid:
         return replace(self, spacing_mm=(x_mm, y_mm, *self.spacing_mm[2:]))
 
+    def resized(self, shape: tuple[int, ...]) -> Grid:
+        """The same extent in another number of voxels."""
+        ratio = np.divide(self.shape, shape)[::-1]
+        origin = self.to_mm((ratio - 1) / 2)
+        return Grid(shape[::-1], tuple((ratio * self.spacing_mm).tolist()), tuple(origin.tolist()), self.direction)
+
     def matches(self, other: Grid) -> bool:
         """Whether both put every voxel in the same place."""
         if self.size != other.size:

@@ -34,6 +34,16 @@ class Upright:
     def apply(self, array: Array) -> Array:
         return np.flip(array.transpose(self.order), self.flipped)
 
+    def grid(self, grid: Grid) -> Grid:
+        """Of the arrays that `apply` gives."""
+        axes = [2 - axis for axis in self.order[::-1]]
+        backwards = np.isin([2, 1, 0], self.flipped)
+        corner = np.zeros(3)
+        corner[axes] = backwards * (np.take(grid.size, axes) - 1)
+        direction = grid.axes[:, axes] * np.where(backwards, -1, 1)
+        size, origin = tuple(grid.size[axis] for axis in axes), tuple(grid.to_mm(corner).tolist())
+        return Grid(size, self.spacing_mm[::-1], origin, tuple(direction.ravel().tolist()))
+
     def undo(self, array: Array) -> Array:
         return np.flip(array, self.flipped).transpose(np.argsort(self.order))
 
