@@ -38,7 +38,7 @@ class AnatomicalPrior(nn.Module):
 
     def forward(self, canonical: Tensor) -> Tensor:
         """(z, y, x, structures) logits at (z, y, x, 3) canonical positions."""
-        beyond_mm = (canonical[..., 2:] - self.centres_mm[:, 2]).abs_().sub_(self.half_sizes_mm[:, 2]).relu_()
+        beyond_mm = (canonical[..., 2:].detach() - self.centres_mm[:, 2]).abs_().sub_(self.half_sizes_mm[:, 2]).relu_()
         logits = beyond_mm.div_(-MM_PER_LOGIT).add_(ABSENT_LOGIT)
         for index, (heights, window) in enumerate(zip(self.heights.split(1), self._windows(canonical), strict=True)):
             if all(axis.start < axis.stop for axis in window):

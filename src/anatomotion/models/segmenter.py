@@ -1,4 +1,6 @@
-"""The prior-guided CT network: our reconstruction of AIC-Net's global stage (Jeon et al., arXiv 2403.18878)."""
+"""The prior-guided CT network: our reconstruction of AIC-Net (Jeon et al., arXiv 2403.18878)."""
+
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -7,7 +9,8 @@ from torch import Tensor, nn
 from anatomotion.models.alignment import Aligner, Alignment, voxel_centres
 from anatomotion.models.device import mixed_precision
 from anatomotion.models.prior import AnatomicalPrior, PositionHead
-from anatomotion.models.unet import CELL, Trunk, UNet, Window
+from anatomotion.models.refiner import Refiner
+from anatomotion.models.unet import CELL, Trunk, UNet, Window, group_voxels, network_input
 
 # Below this logit the prior starts to veto a structure, by this much per unit. The veto is finite, so the decoder
 # can still overrule it where the image is clear.
@@ -15,16 +18,11 @@ PLAUSIBLE_LOGIT = -4.5
 VETO = 2.0
 
 
-def network_input(hu: Tensor, scanned: Tensor) -> Tensor:
-    """(batch, 3, z, y, x): a wide window, a soft-tissue window and the mask that tells the scan from padding."""
-    windows = torch.stack([hu.clamp(-1024, 1500) / 700, hu.clamp(-160, 260) / 150, torch.ones_like(hu)], -1)
-    return (windows * scanned[..., None]).movedim(-1, 1)
-
-
 class Segmenter(nn.Module):
     """Predicts `classes` (background first), of which those in `structures` have a prior. Arrays are LPS.
 
-    Each of `series` is the first and last class of a run of look-alike bones.
+    Each of `series` is the first and last class of a run of look-alike bones. `local` holds the arguments of the
+    local stage, if the model has one; the methods here are the global stage.
     """
 
     structures: Tensor
@@ -40,6 +38,7 @@ class Segmenter(nn.Module):
         position_bins: list[int],
         lattice: list[int],
         lattice_spacing_mm: float,
+        local: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
         self.spacing_mm, self.series = spacing_mm, series
@@ -52,6 +51,7 @@ class Segmenter(nn.Module):
         # Adding this projection equals concatenating the prior and mixing, at a fraction of the memory.
         self.guidance = nn.Linear(len(structures), sum(self.guided_widths), bias=False)
         nn.init.zeros_(self.guidance.weight)
+        self.local = Refiner(**local) if local else None
         self.register_buffer("structures", torch.tensor(structures), persistent=False)
 
     def trunk(self, hu: Tensor, scanned: Tensor) -> Trunk:
@@ -95,14 +95,3 @@ class Segmenter(nn.Module):
             regained = logits[own].logsumexp(-1, True) - vetoed[own].clone().logsumexp(-1, True)
             vetoed[own] += regained - veto[own].amin(-1, True)[..., None]
         return vetoed
-
-
-def group_voxels(volume: Tensor) -> Tensor:
-    """(2z, 2y, 2x, channels) to (z, y, x, 8, channels)."""
-    z, y, x = (n // 2 for n in volume.shape[:3])
-    return volume.reshape(z, 2, y, 2, x, 2, -1).permute(0, 2, 4, 1, 3, 5, 6).reshape(z, y, x, 8, -1)
-
-
-def ungroup_voxels(groups: Tensor) -> Tensor:
-    z, y, x = groups.shape[:3]
-    return groups.reshape(z, y, x, 2, 2, 2, -1).permute(0, 3, 1, 4, 2, 5, 6).reshape(2 * z, 2 * y, 2 * x, -1)

@@ -1,6 +1,7 @@
 """The model folder: safetensors weights, a versioned description and a model card. Nothing in it is code."""
 
 import json
+from collections import defaultdict
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,9 +13,12 @@ from torch import Tensor, nn
 
 from anatomotion.core.errors import InputError
 
-FORMAT_VERSION = 1
+# Version 2 added the local stage, so a folder of version 1 reads as it is.
+FORMAT_VERSION = 2
 BUILT_IN = Path(__file__).parents[1] / "weights"
 DESCRIPTION, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
+# The local stage has its own file, so that either stage can change without the other being stored again.
+LOCAL_WEIGHTS, LOCAL_PREFIX = "local.safetensors", "local."
 # Larger tensors are stored as 8-bit integers with a scale per output channel, which halves the CT model.
 LARGE_TENSOR = 200_000
 SCALE_SUFFIX = ":scale"
@@ -24,7 +28,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 @dataclass(frozen=True)
 class Description:
-    """`kind` is segmentation or registration; `architecture` holds the network's arguments."""
+    """`kind` is segmentation, numbering or registration; `architecture` holds the network's arguments."""
 
     name: str
     kind: str
@@ -34,10 +38,13 @@ class Description:
 
 
 def save_model(folder: Path, description: Description, network: nn.Module, card: str) -> None:
-    tensors: dict[str, Tensor] = {}
+    files: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, value in network.state_dict().items():
-        tensors |= _packed(key, value.detach().cpu().contiguous())
-    (folder / WEIGHTS).write_bytes(save(tensors))
+        files[LOCAL_WEIGHTS if key.startswith(LOCAL_PREFIX) else WEIGHTS] |= _packed(
+            key, value.detach().cpu().contiguous()
+        )
+    for name, tensors in files.items():
+        (folder / name).write_bytes(save(tensors))
     (folder / CARD).write_text(card, encoding="utf-8")
     text = json.dumps({"format_version": FORMAT_VERSION} | asdict(description), indent=1)
     (folder / DESCRIPTION).write_text(text + "\n", encoding="utf-8")
@@ -87,7 +94,8 @@ def load_model(
         if description.kind != kind:
             raise InputError(f"'{model}' is a {description.kind} model, and this job needs a {kind} model.")
         network = network_type(**description.architecture)
-        network.load_state_dict(read_weights(folder / WEIGHTS))
+        local = read_weights(folder / LOCAL_WEIGHTS) if description.architecture.get("local") else {}
+        network.load_state_dict(read_weights(folder / WEIGHTS) | local)
     except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(f"The {DESCRIPTION} in {folder} is damaged or does not describe its weights.") from error
     return network.to(device).eval().requires_grad_(False), description

@@ -15,6 +15,23 @@ CELL = 4
 Window = tuple[slice, ...]
 
 
+def network_input(hu: Tensor, scanned: Tensor) -> Tensor:
+    """(batch, 3, z, y, x): a wide window, a soft-tissue window and the mask that tells the scan from padding."""
+    windows = torch.stack([hu.clamp(-1024, 1500) / 700, hu.clamp(-160, 260) / 150, torch.ones_like(hu)], -1)
+    return (windows * scanned[..., None]).movedim(-1, 1)
+
+
+def group_voxels(volume: Tensor) -> Tensor:
+    """(2z, 2y, 2x, channels) to (z, y, x, 8, channels)."""
+    z, y, x = (n // 2 for n in volume.shape[:3])
+    return volume.reshape(z, 2, y, 2, x, 2, -1).permute(0, 2, 4, 1, 3, 5, 6).reshape(z, y, x, 8, -1)
+
+
+def ungroup_voxels(groups: Tensor) -> Tensor:
+    z, y, x = groups.shape[:3]
+    return groups.reshape(z, y, x, 2, 2, 2, -1).permute(0, 3, 1, 4, 2, 5, 6).reshape(2 * z, 2 * y, 2 * x, -1)
+
+
 def _double_convolution(channels_in: int, channels_out: int, stride: int = 1) -> nn.Sequential:
     layers: list[nn.Module] = []
     for width, step in ((channels_in, stride), (channels_out, 1)):

@@ -1,4 +1,4 @@
-"""The network's pass over one scan."""
+"""The global stage's pass over one scan."""
 
 from dataclasses import dataclass
 
@@ -7,35 +7,31 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from anatomotion.core.progress import Progress
-from anatomotion.models.segmenter import Segmenter, ungroup_voxels
-from anatomotion.models.unet import CELL
+from anatomotion.models.alignment import Alignment
+from anatomotion.models.segmenter import Segmenter
+from anatomotion.models.unet import CELL, ungroup_voxels
+from anatomotion.segmentation.candidates import Candidates
 
 # The network has never seen a volume smaller than its training patch.
 SMALLEST_INPUT = 96
 SLAB_CELLS = 24
 # Cells beyond a slab that its last convolutions reach.
 HALO_CELLS = 2
-CANDIDATES = 3
 # Against the background's: a probability under 1 %.
 HOPELESS_LOGIT = -5.0
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """The likeliest reported labels of each voxel, best first, and their probabilities: both (z, y, x, CANDIDATES).
+class Prediction:
+    """`centre_mm` is the (x, y, z) middle of the scan in the frame that `alignment` maps from."""
 
-    This stands in for a probability volume per class, which would not fit in a laptop's memory.
-    """
-
-    labels: Tensor
-    probabilities: Tensor
-
-    def probability_of(self, label: int, window: tuple[slice, ...]) -> Tensor:
-        return (self.probabilities[window] * (self.labels[window] == label)).sum(-1)
+    candidates: Candidates
+    alignment: Alignment
+    centre_mm: Tensor
 
 
 @torch.inference_mode()
-def predict(network: Segmenter, hu: Tensor, progress: Progress, scanned: Tensor | None = None) -> Candidates:
+def predict(network: Segmenter, hu: Tensor, progress: Progress, scanned: Tensor | None = None) -> Prediction:
     """`hu` is upright and at the network's spacing; `scanned` masks it if the scan does not fill it."""
     device, multiple = network.structures.device, network.size_multiple
     missing = [max(SMALLEST_INPUT, -(-n // multiple) * multiple) - n for n in hu.shape]
@@ -64,19 +60,19 @@ def predict(network: Segmenter, hu: Tensor, progress: Progress, scanned: Tensor 
         )
         slabs += [_best(network, *plane) for plane in zip(features[inner].split(1), prior[inner].split(1), strict=True)]
     inside = tuple(slice(axis.start % CELL, axis.start % CELL + n) for axis, n in zip(scan, hu.shape, strict=True))
-    return Candidates(*(ungroup_voxels(torch.cat(parts))[inside].cpu() for parts in zip(*slabs, strict=True)))
+    candidates = Candidates(*(ungroup_voxels(torch.cat(parts))[inside].cpu() for parts in zip(*slabs, strict=True)))
+    centre = torch.tensor([m // 2 - m / 2 for m in reversed(missing)], device=device)
+    return Prediction(candidates, alignment, centre * network.spacing_mm)
 
 
 def _best(network: Segmenter, features: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
     """Classes that are only context count as background."""
-    labels = torch.zeros((*features.shape[:-1], CANDIDATES), dtype=torch.uint8, device=features.device)
-    best = torch.zeros_like(labels, dtype=torch.float32)
-    best[..., 0] = 1
+    best = Candidates.background(features.shape[:-1], features.device)
     # Most voxels are plain background, and weighing their classes would take longer than the network.
     head, structures = network.backbone.head, network.structures
     leads = F.linear(features.float(), head.weight[structures] - head.weight[0], head.bias[structures] - head.bias[0])
     unsure = leads.flatten(-2).amax(-1) > HOPELESS_LOGIT
     reported = network.classify(features[unsure], prior[unsure]).softmax(-1)[..., structures]
-    best[unsure], ranks = torch.cat([1 - reported.sum(-1, keepdim=True), reported], -1).topk(CANDIDATES)
-    labels[unsure] = F.pad(structures, (1, 0))[ranks].byte()
-    return labels, best
+    probabilities = torch.cat([1 - reported.sum(-1, keepdim=True), reported], -1).flatten(0, 1)
+    best.fill(unsure[..., None].expand(best.shape), probabilities, F.pad(structures, (1, 0)))
+    return best.labels, best.shares

@@ -1,53 +1,62 @@
-"""From the network's coarse candidates to smooth labels on the scan's own voxels."""
+"""From a network's candidates to smooth labels on the scan's own voxels."""
 
 import numpy as np
 import torch
 from scipy import ndimage
-from torch import Tensor
 
 from anatomotion.core.images import Array
-from anatomotion.segmentation.inference import Candidates
-from anatomotion.segmentation.resampling import SLICES_AT_ONCE, interpolation_matrix
+from anatomotion.segmentation.candidates import Candidates
+from anatomotion.segmentation.resampling import SLICES_AT_ONCE, interpolate, interpolation_matrix, span, support
 
-Box = tuple[slice, ...]
+# A network is wrong more often than its probabilities say, and also misses voxels outside what it drew.
+OVERCONFIDENCE = 2.0
 
 
-def upsample(candidates: Candidates, shape: tuple[int, ...]) -> Array:
-    """Interpolates each structure's probability inside its own box, and keeps the largest."""
-    matrices = [interpolation_matrix(new, old) for new, old in zip(shape, candidates.labels.shape[:3], strict=True)]
-    background = candidates.probability_of(0, (slice(None),))
-    structures = []
-    for label, box in enumerate(ndimage.find_objects(candidates.labels[..., 0].numpy()), start=1):
-        if box is not None:
-            fine = tuple(_span(matrix[:, axis].any(1)) for matrix, axis in zip(matrices, box, strict=True))
-            coarse = _support(matrices, fine)
-            structures.append((label, fine, coarse, candidates.probability_of(label, coarse)))
+def expected_dice(mean_uncertainty: Array) -> Array:
+    """Of structures whose voxels have this mean uncertainty, from 0 to 1."""
+    return (1 - mean_uncertainty) ** OVERCONFIDENCE
 
-    labels = np.zeros(shape, np.uint8)
+
+def upsample(candidates: Candidates, shape: tuple[int, ...], numbered: list[int]) -> tuple[Array, Array]:
+    """Labels, and the probability in per cent that each voxel's is wrong.
+
+    Each structure is interpolated inside its own box. The `numbered` bones are named later, so for them only doubt
+    about being bone counts.
+    """
+    matrices = [interpolation_matrix(new, old) for new, old in zip(shape, candidates.shape, strict=True)]
+    labels, uncertainty = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
+    is_numbered = np.isin(np.arange(256), numbered)
     for start in range(0, shape[0], SLICES_AT_ONCE):
-        slab = (slice(start, min(start + SLICES_AT_ONCE, shape[0])), slice(0, shape[1]), slice(0, shape[2]))
-        support = _support(matrices, slab)
-        best = _interpolate(background[support], matrices, slab, support)
-        for label, fine, coarse, probability in structures:
-            first, last = max(fine[0].start, slab[0].start), min(fine[0].stop, slab[0].stop)
-            if first < last:
-                part = (slice(first, last), *fine[1:])
-                challenger = _interpolate(probability, matrices, part, coarse)
-                holder = best[(slice(first - start, last - start), *fine[1:])]
-                np.putmask(labels[part], challenger > holder, label)
-                np.maximum(holder, challenger, out=holder)
-    return labels
+        planes = slice(start, min(start + SLICES_AT_ONCE, shape[0]))
+        old_planes = span(matrices[0][planes].any(0))
+        part = candidates[(old_planes,)]
+        touched = (part.labels[..., 0] | part.labels[..., 1]).amax(0) > 0
+        if not touched.any():
+            continue
+        rows, columns = (span(matrices[1 + axis][:, span(touched.any(1 - axis))].any(1)) for axis in (0, 1))
+        slab = (planes, rows, columns)
+        within = [matrix[axis] for matrix, axis in zip(matrices, slab, strict=True)]
+        old = support(matrices, slab)
+        winners, best, background = _contest(candidates[old], [m[:, axis] for m, axis in zip(within, old, strict=True)])
+        winners *= background < 0.5
+        labels[slab] = winners
+        wrong = np.minimum(background, 1 - background)
+        np.subtract(1, best, out=wrong, where=(winners > 0) & ~is_numbered[winners])
+        uncertainty[slab] = wrong.clip(0, 1) * 100 + 0.5
+    return labels, uncertainty
 
 
-def _span(flags: Tensor) -> slice:
-    indices = flags.nonzero()
-    return slice(int(indices[0]), int(indices[-1]) + 1)
-
-
-def _support(matrices: list[Tensor], fine: Box) -> Box:
-    return tuple(_span(matrix[axis].any(0)) for matrix, axis in zip(matrices, fine, strict=True))
-
-
-def _interpolate(values: Tensor, matrices: list[Tensor], fine: Box, coarse: Box) -> Array:
-    z, y, x = (matrix[new, old] for matrix, new, old in zip(matrices, fine, coarse, strict=True))
-    return (y @ torch.tensordot(z, values, 1) @ x.T).numpy()
+def _contest(candidates: Candidates, matrices: list[torch.Tensor]) -> tuple[Array, Array, Array]:
+    """The likeliest structure, its probability and the background's."""
+    everything = (slice(None),) * 3
+    background = interpolate(candidates.probability_of(0), matrices, everything, everything).numpy()
+    winners, best = np.zeros(background.shape, np.uint8), np.zeros_like(background)
+    for label, box in enumerate(ndimage.find_objects(candidates.labels[..., 0].numpy()), start=1):
+        reached = [matrix[:, axis].any(1) for matrix, axis in zip(matrices, box or (), strict=False)]
+        if box and all(flags.any() for flags in reached):
+            new = tuple(map(span, reached))
+            old = support(matrices, new)
+            challenger = interpolate(candidates[old].probability_of(label), matrices, new, old).numpy()
+            np.copyto(winners[new], label, where=challenger > best[new], casting="unsafe")
+            np.maximum(best[new], challenger, out=best[new])
+    return winners, best, background
