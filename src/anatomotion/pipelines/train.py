@@ -1,6 +1,7 @@
 """A data folder in; a model folder out. Preparing reads the scans once; fitting needs only the cache."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -10,12 +11,15 @@ from torch import nn
 from anatomotion.core.errors import InputError
 from anatomotion.core.progress import Progress, silent
 from anatomotion.models.device import choose_device
-from anatomotion.models.store import DESCRIPTION, WEIGHTS, find_model, read_weights, save_model
+from anatomotion.models.segmenter import Segmenter
+from anatomotion.models.store import DESCRIPTION, WEIGHTS, Description, find_model, load_model, read_weights, save_model
 from anatomotion.training.cache import Case, read_cache, write_cache
+from anatomotion.training.local_task import LocalTask
 from anatomotion.training.loop import fit
-from anatomotion.training.recipes import RECIPES, CineRecipe, TorsoRecipe
+from anatomotion.training.recipes import RECIPES, CineRecipe, CtRecipe, LocalRecipe, Recipe, SpineRecipe
 from anatomotion.training.registration_task import RegistrationTask
 from anatomotion.training.segmentation_task import SegmentationTask
+from anatomotion.training.spine_task import SpineTask
 
 
 def train(
@@ -48,28 +52,41 @@ def train(
         "data": Path(data).resolve().name,
         "start_from": start_from and Path(start_from).name,
     }
-    cases = _cached_cases(Path(data), work, settings, run, progress)
+    cases = _cached_cases(work, run, lambda: _prepare(Path(data), settings, start_from, progress))
 
     torch.manual_seed(0)
-    task: SegmentationTask | RegistrationTask
-    if isinstance(settings, TorsoRecipe):
-        task = SegmentationTask.of(cases, settings, processor, warm=weights is not None and settings.freeze_trunk)
-    else:
-        task = RegistrationTask.of(cases, settings, processor)
+    task: SegmentationTask | LocalTask | SpineTask | RegistrationTask
+    match settings:
+        case CtRecipe():
+            task = SegmentationTask.of(cases, settings, processor, warm=weights is not None)
+        case LocalRecipe():
+            task, weights = LocalTask(cases, settings, processor), None
+        case SpineRecipe():
+            task = SpineTask(cases, settings, processor)
+        case CineRecipe():
+            task = RegistrationTask.of(cases, settings, processor)
     if weights is not None:
         _start_from(task.network, weights, str(start_from))
     if not fit(task, settings.steps, work, seconds=None if minutes is None else minutes * 60, progress=progress):
         return False
     title = output.resolve().name
-    save_model(output, settings.description(title), task.network, _card(title, run, settings, work))
+    network: nn.Module = task.network
+    if isinstance(settings, LocalRecipe):
+        network, description = _global_stage(start_from)
+        network.add_module("local", task.network)
+        architecture = description.architecture | {"local": settings.local_architecture()}
+        description = replace(description, name=title, architecture=architecture)
+    else:
+        description = settings.description(title)
+    save_model(output, description, network, _card(title, run, settings, work))
     return True
 
 
-def _choose_recipe(kind: str, name: str | None, steps: int | None) -> tuple[str, CineRecipe | TorsoRecipe]:
+def _choose_recipe(kind: str, name: str | None, steps: int | None) -> tuple[str, Recipe]:
     choices = [key for key, recipe in RECIPES.items() if recipe.kind == kind]
     if not choices:
-        raise InputError(f"Cannot train '{kind}'. Choose segmentation or registration.")
-    name = name or (choices[0] if len(choices) == 1 else None)
+        raise InputError(f"Cannot train '{kind}'. Choose segmentation, numbering or registration.")
+    name = name or (None if kind == "registration" else choices[0])
     if name is None or name not in choices:
         raise InputError(f"Choose a {kind} recipe with --recipe: {' or '.join(choices)}.")
     if steps is not None and steps < 1:
@@ -82,16 +99,22 @@ def _weights_file(source: str | Path) -> Path:
 
 
 def _start_from(network: nn.Module, weights: dict[str, torch.Tensor], source: str) -> None:
-    whole = weights.keys() == network.state_dict().keys()
-    try:
-        (network if whole else network.get_submodule("backbone")).load_state_dict(weights)
-    except (RuntimeError, AttributeError) as error:
-        raise InputError(f"The weights of {source} do not fit this recipe's network.") from error
+    """Takes the tensors that fit, so that a model with other classes or fewer levels can start from the torso's."""
+    own = network.state_dict()
+    renamed = {key if key in own else f"backbone.{key}": value for key, value in weights.items()}
+    fitting = {key: value for key, value in renamed.items() if key in own and own[key].shape == value.shape}
+    if 2 * sum(map(torch.numel, fitting.values())) < sum(map(torch.numel, own.values())):
+        raise InputError(f"The weights of {source} do not fit this recipe's network.")
+    network.load_state_dict(fitting, strict=False)
 
 
-def _cached_cases(
-    data: Path, work: Path, recipe: CineRecipe | TorsoRecipe, run: dict[str, object], progress: Progress
-) -> dict[str, Case]:
+def _global_stage(model: str | Path | None) -> tuple[Segmenter, Description]:
+    if model is None:
+        raise InputError("A local stage is added to a finished model. Name that with --start-from.")
+    return load_model(model, "segmentation", Segmenter, torch.device("cpu"))
+
+
+def _cached_cases(work: Path, run: dict[str, object], prepare: Callable[[], dict[str, Case]]) -> dict[str, Case]:
     cache, record = work / "cache.npz", work / "run.json"
     if cache.exists():
         if (begun := json.loads(record.read_bytes())) != run:
@@ -99,19 +122,33 @@ def _cached_cases(
                 f"{work.parent} holds a run that began with {begun}. Resume it with those, or choose another folder."
             )
         return read_cache(cache)
-    progress(0, "Preparing the data")
-    # Imported here because a machine that only fits has no image libraries.
-    from anatomotion.training.prepare_cine import prepare_cine
-    from anatomotion.training.prepare_torso import prepare_torso
-
-    cases = prepare_torso(data, recipe) if isinstance(recipe, TorsoRecipe) else prepare_cine(data, recipe)
+    cases = prepare()
     work.mkdir(parents=True, exist_ok=True)
     record.write_text(json.dumps(run), encoding="utf-8")
     write_cache(cache, cases)
     return cases
 
 
-def _card(title: str, run: dict[str, object], recipe: CineRecipe | TorsoRecipe, work: Path) -> str:
+def _prepare(data: Path, recipe: Recipe, start_from: str | Path | None, progress: Progress) -> dict[str, Case]:
+    progress(0, "Preparing the data")
+    # Imported here because a machine that only fits has no image libraries.
+    from anatomotion.training.prepare_cine import prepare_cine
+    from anatomotion.training.prepare_ct import prepare_ct
+    from anatomotion.training.prepare_local import prepare_local
+    from anatomotion.training.prepare_spines import prepare_spines
+
+    match recipe:
+        case CtRecipe():
+            return prepare_ct(data, recipe)
+        case LocalRecipe():
+            return prepare_local(data, recipe, _global_stage(start_from)[0])
+        case SpineRecipe():
+            return prepare_spines(data, recipe)
+        case CineRecipe():
+            return prepare_cine(data, recipe)
+
+
+def _card(title: str, run: dict[str, object], recipe: Recipe, work: Path) -> str:
     last = json.loads((work / "log.jsonl").read_bytes().splitlines()[-1])
     rows = "\n".join(f"| {key} | {value} |" for key, value in (run | asdict(recipe) | last).items())
     return (

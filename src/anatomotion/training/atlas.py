@@ -1,5 +1,6 @@
 """The prior's starting point: every label map aligned to one body, then averaged."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -93,9 +94,9 @@ def average_labels(
     """The state of an `AnatomicalPrior`. Each structure is averaged over the cases that looked for it there."""
     shape = tuple(round(mm / ATLAS_MM) for mm in body_mm[::-1])
     positions = voxel_centres(shape, torch.tensor(ATLAS_MM))
-    found, looked = (torch.zeros(len(structures), *shape, dtype=torch.uint8) for _ in range(2))
+    found, looked = (torch.zeros(len(structures), *shape, dtype=torch.int16) for _ in range(2))
     for name, case in cases.items():
-        in_scan = _invert(positions, alignments[name], aligner) * 2 / torch.tensor(case["extent_mm"])
+        in_scan = scan_positions(positions, alignments[name], aligner) * 2 / torch.tensor(case["extent_mm"])
         volume = torch.tensor(case["labels"])[None, None].float()
         labels = F.grid_sample(volume, in_scan[None], mode="nearest", align_corners=False)[0, 0]
         covered = (in_scan.abs() < 1).all(-1)
@@ -108,15 +109,16 @@ def average_labels(
     return {key: torch.stack(parts).numpy() for key, parts in zip(keys, zip(*boxes, strict=True), strict=True)}
 
 
-def _invert(canonical: Tensor, alignment: Alignment, aligner: Aligner) -> Tensor:
-    """Scan positions of a canonical grid, by fixed-point iteration on a coarser one."""
-    coarse_shape = [n // 6 for n in canonical.shape[:3]]
-    wanted = _resized(canonical, coarse_shape)
+def scan_positions(
+    grid: Tensor, alignment: Alignment, aligner: Aligner, to_canonical: Callable[[Tensor], Tensor] = torch.clone
+) -> Tensor:
+    """Where a (z, y, x, 3) grid lies in an aligned scan, by fixed-point iteration on a coarser grid."""
+    wanted = to_canonical(_resized(grid, [n // 6 for n in grid.shape[:3]]))
     inverse = torch.linalg.inv(alignment.linear)
     points = (wanted - alignment.shift) @ inverse.T
     for _ in range(4):
         points = points + (wanted - aligner(points, alignment)) @ inverse.T
-    return _resized(points, list(canonical.shape[:3]))
+    return _resized(points, list(grid.shape[:3]))
 
 
 def _resized(positions: Tensor, shape: list[int]) -> Tensor:

@@ -10,11 +10,11 @@ from torch import Tensor
 from anatomotion.models.alignment import Aligner, Alignment, voxel_centres
 from anatomotion.models.unet import CELL
 from anatomotion.training.cache import Case
+from anatomotion.training.degradation import degraded
 from anatomotion.training.random_fields import chance, pick, smooth_noise, uniform
-from anatomotion.training.recipes import TorsoRecipe
+from anatomotion.training.recipes import CtRecipe
 from anatomotion.training.synthesis import synthesise
 
-CUT_CHANCE_PER_AXIS = (0.5, 0.2, 0.3)
 NARROWEST_CUT_VOXELS = 12
 
 
@@ -38,36 +38,46 @@ class CtCase:
         self.alignment = Alignment(*(self.arrays[key] for key in ("linear", "shift", "offsets")))
         self.extent_mm = self.arrays["extent_mm"]
         self.labels = self.arrays["labels"]
-        self.centres_mm = self._points_per_class()
+        self.points_mm = self._points_per_class()
 
-    def _points_per_class(self) -> list[Tensor]:
-        """Patches are centred class by class, so that a rib is seen as often as the liver."""
+    def _points_per_class(self) -> dict[int, Tensor]:
         indices = self.labels.nonzero()[::23]
         points = ((indices + 0.5) / indices.new_tensor(self.labels.shape) - 0.5).flip(1) * self.extent_mm
         classes = self.labels[tuple(indices.T)]
-        return [points[classes == label] for label in torch.unique(classes)]
+        return {int(label): points[classes == label] for label in torch.unique(classes)}
 
-    def random_patch(self, aligner: Aligner, recipe: TorsoRecipe) -> Patch:
+    def random_point(self, group_of: Tensor | None = None) -> Tensor:
+        """Drawn class by class, so that a rib is seen as often as the liver.
+
+        With `group_of`, a large group such as the ribs counts for less, and classes of group 0 are not drawn.
+        """
+        labels = torch.tensor(list(self.points_mm))
+        groups = labels if group_of is None else group_of.cpu()[labels]
+        weights = (groups > 0) / groups.bincount()[groups].sqrt() + 1e-9
+        points = self.points_mm[int(labels[weights.multinomial(1)])]
+        return points[pick(len(points))]
+
+    def random_patch(self, aligner: Aligner, recipe: CtRecipe) -> Patch:
         device, cells = self.labels.device, (recipe.patch // CELL,) * 3
-        points = self.centres_mm[pick(len(self.centres_mm))]
         # As in use, a scan that is smaller than the patch lies in its middle.
         slack = F.relu(self.extent_mm - recipe.patch * recipe.spacing_mm) / 2 + 20
-        matrix = _random_matrix(device)
+        matrix = random_matrix(device)
         elastic = smooth_noise(3, cells, 8, device) * 4 + smooth_noise(3, cells, 3, device) * 1.5
-        cut, middle = _random_cut(recipe.patch, device)
+        cut, middle = random_cut((recipe.patch,) * 3, recipe.cut_chances, device)
         reach = torch.where(middle, self.extent_mm / 2, slack)
-        centre = (points[pick(len(points))] + torch.randn(3, device=device) * 15).clamp(-reach, reach)
+        # Some patches stray far from the labels, so that the network also meets the rest of the scan.
+        scatter_mm = 90 if chance(recipe.unguided_patch_share) else 15
+        centre = (self.random_point() + torch.randn(3, device=device) * scatter_mm).clamp(-reach, reach)
         patch = self._sample(matrix, centre, elastic, aligner, recipe)
-        hu = _degrade(patch.hu + _class_offsets(patch.labels, len(patch.annotated)))
+        hu = degraded(patch.hu, patch.labels, recipe.spacing_mm, recipe.class_contrast_hu)
         return Patch(hu, patch.scanned & cut, patch.labels, patch.canonical, patch.annotated)
 
-    def central_patch(self, aligner: Aligner, recipe: TorsoRecipe) -> Patch:
+    def central_patch(self, aligner: Aligner, recipe: CtRecipe) -> Patch:
         identity = torch.eye(3, device=self.labels.device)
-        return self._sample(
-            identity, identity[0] * 0, identity.new_zeros(3, *(recipe.patch // CELL,) * 3), aligner, recipe
-        )
+        middle = torch.stack([points.mean(0) for points in self.points_mm.values()]).mean(0)
+        return self._sample(identity, middle, identity.new_zeros(3, *(recipe.patch // CELL,) * 3), aligner, recipe)
 
-    def _sample(self, matrix: Tensor, centre: Tensor, elastic: Tensor, aligner: Aligner, recipe: TorsoRecipe) -> Patch:
+    def _sample(self, matrix: Tensor, centre: Tensor, elastic: Tensor, aligner: Aligner, recipe: CtRecipe) -> Patch:
         def in_scan(step_mm: float, warp: Tensor) -> Tensor:
             return voxel_centres(warp.shape[1:], centre.new_tensor(step_mm)) @ matrix.T + centre + warp.movedim(0, -1)
 
@@ -75,38 +85,38 @@ class CtCase:
         grid = in_scan(recipe.spacing_mm, fine_elastic) * 2 / self.extent_mm
         source = synthesise(self.arrays["tissues"]) if self.synthetic else self.arrays["hu"].float()
         hu = F.grid_sample(source[None, None], grid[None], padding_mode="border", align_corners=False)[0, 0]
-        size = grid.new_tensor(self.labels.shape[::-1])
-        x, y, z = ((grid + 1) / 2 * size).clamp(size * 0, size - 1).int().unbind(-1)
         canonical = aligner(in_scan(recipe.spacing_mm * CELL, elastic), self.alignment)
-        return Patch(hu, (grid.abs() < 1).all(-1), self.labels[z, y, x].long(), canonical, self.arrays["annotated"])
+        return Patch(
+            hu, (grid.abs() < 1).all(-1), nearest_voxels(self.labels, grid).long(), canonical, self.arrays["annotated"]
+        )
 
 
-def _random_matrix(device: torch.device) -> Tensor:
+def nearest_voxels(volume: Tensor, grid: Tensor) -> Tensor:
+    """The values of a [z, y, x] array of any type at (..., 3) positions, which run from -1 to 1 in (x, y, z)."""
+    size = grid.new_tensor(volume.shape[::-1])
+    x, y, z = ((grid + 1) / 2 * size).clamp(size * 0, size - 1).int().unbind(-1)
+    return volume[z, y, x]
+
+
+def random_matrix(device: torch.device, degrees: float = 12, axis_scale: float = 0.08, scale: float = 0.1) -> Tensor:
     """A small rotation and scaling. Never a mirroring: the body is not symmetric."""
-    angles = (torch.rand(3, 3, device=device) * 2 - 1).triu(1) * math.radians(12)
-    scales = (torch.rand(3, device=device) * 2 - 1) * 0.08 + uniform(-0.1, 0.1)
+    angles = (torch.rand(3, 3, device=device) * 2 - 1).triu(1) * math.radians(degrees)
+    scales = (torch.rand(3, device=device) * 2 - 1) * axis_scale + uniform(-scale, scale)
     return torch.matrix_exp(angles - angles.T) * scales.exp()
 
 
-def _random_cut(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
+def random_cut(shape: tuple[int, ...], chances: tuple[float, ...], device: torch.device) -> tuple[Tensor, Tensor]:
     """The mask of a narrower field of view about the patch's middle, and which (x, y, z) axes it cuts."""
-    cut_axes = [chance(probability) for probability in CUT_CHANCE_PER_AXIS]
-    mask = torch.zeros(size, size, size, dtype=torch.bool, device=device)
-    margins = [pick((size - NARROWEST_CUT_VOXELS * (2 if axis else 1)) // 2) * cut for axis, cut in enumerate(cut_axes)]
-    mask[tuple(slice(margin, size - margin) for margin in margins)] = True
+    cut_axes = [chance(probability) for probability in chances]
+    mask = torch.zeros(shape, dtype=torch.bool, device=device)
+    narrowest = (NARROWEST_CUT_VOXELS, 2 * NARROWEST_CUT_VOXELS, 2 * NARROWEST_CUT_VOXELS)
+    margins = [pick((n - least) // 2) * cut for n, least, cut in zip(shape, narrowest, cut_axes, strict=True)]
+    mask[tuple(slice(margin, n - margin) for margin, n in zip(margins, shape, strict=True))] = True
     return mask, torch.tensor(cut_axes[::-1], device=device)
 
 
-def _class_offsets(labels: Tensor, classes: int) -> Tensor:
-    offsets = torch.randn(classes, device=labels.device) * uniform(0, 15)
-    offsets[0] = 0
-    return offsets[labels]
-
-
-def _degrade(hu: Tensor) -> Tensor:
-    """Thick slices, noise, and the narrow window that some data sets were saved with."""
-    if chance(0.25):
-        thick = F.interpolate(hu[None, None], (round(len(hu) / uniform(1.2, 2)), *hu.shape[1:]), mode="trilinear")
-        hu = F.interpolate(thick, hu.shape, mode="trilinear")[0, 0]
-    hu = hu + torch.randn_like(hu) * uniform(0, 20)
-    return hu.clamp(-125, 275) if chance(0.1) else hu
+def draw_case(cases: list[CtCase], synthetic_share: float) -> CtCase:
+    """Larger fields of view and fuller labels teach more, so cases are drawn by their number of structures."""
+    synthetic = chance(synthetic_share)
+    pool = [case for case in cases if case.synthetic == synthetic] or cases
+    return pool[int(torch.tensor([len(case.points_mm) + 10.0 for case in pool]).multinomial(1))]

@@ -1,10 +1,10 @@
 """The settings that the built-in models were trained with."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from anatomotion.anatomy import torso
+from anatomotion.anatomy import head_neck, torso
 from anatomotion.models.store import Description
 
 
@@ -41,8 +41,14 @@ class CineRecipe:
 
 
 @dataclass(frozen=True)
-class TorsoRecipe:
+class CtRecipe:
+    """The global stage. The defaults are the torso's."""
+
     kind: ClassVar[str] = "segmentation"
+    folders: tuple[str, ...] = ("torso", "labelmaps")
+    classes: dict[int, str] = field(default_factory=torso.STRUCTURES.copy)
+    class_count: int = torso.CLASS_COUNT
+    series: tuple[tuple[int, int], ...] = tuple(torso.SERIES)
     steps: int = 6000
     spacing_mm: float = 3.0
     widths: tuple[int, ...] = (16, 48, 96, 160, 224)
@@ -56,8 +62,16 @@ class TorsoRecipe:
     batch_size: int = 1
     learning_rate: float = 2e-3
     prior_weight: float = 0.5
+    centroid_weight: float = 1.0
+    # Of every eight. A sample keeps a head with many classes cheap.
+    scored_voxels: int = 2
     # When starting from trained weights. A GPU can afford to train everything.
     freeze_trunk: bool = True
+    warm_backbone_rate: float = 0.15
+    # Brightening whole structures varies the contrast phase, but it gives faint outlines away.
+    class_contrast_hu: float = 15.0
+    cut_chances: tuple[float, ...] = (0.5, 0.2, 0.3)
+    unguided_patch_share: float = 0.0
     synthetic_share: float = 0.55
     test_cases: tuple[str, ...] = ("tsexample_abdomen", "btcv_0035", "verse_012")
     validation_cases: tuple[str, ...] = ("btcv_0037", "verse_005")
@@ -65,9 +79,9 @@ class TorsoRecipe:
     def architecture(self) -> dict[str, Any]:
         return {
             "widths": list(self.widths),
-            "classes": torso.CLASS_COUNT,
-            "structures": list(torso.STRUCTURES),
-            "series": [list(ends) for ends in torso.SERIES],
+            "classes": self.class_count,
+            "structures": list(self.classes),
+            "series": [list(ends) for ends in self.series],
             "spacing_mm": self.spacing_mm,
             "prior_cells": self.prior_cells,
             "position_bins": list(self.position_bins),
@@ -76,13 +90,76 @@ class TorsoRecipe:
         }
 
     def description(self, name: str) -> Description:
-        return Description(
-            name, self.kind, self.architecture(), torso.STRUCTURES, {"orientation": "LPS", "units": "HU"}
-        )
+        return Description(name, self.kind, self.architecture(), self.classes, {"orientation": "LPS", "units": "HU"})
 
 
-RECIPES: dict[str, CineRecipe | TorsoRecipe] = {
-    "torso": TorsoRecipe(),
+@dataclass(frozen=True)
+class LocalRecipe:
+    """The local stage, added to a finished global stage."""
+
+    kind: ClassVar[str] = "segmentation"
+    global_stage: CtRecipe = field(default_factory=CtRecipe)
+    steps: int = 12000
+    widths: tuple[int, ...] = (48, 64, 96)
+    patch: int = 40
+    batch_size: int = 2
+    learning_rate: float = 1.5e-3
+    synthetic_share: float = 0.3
+    class_contrast_hu: float = 10.0
+
+    def local_architecture(self) -> dict[str, Any]:
+        return {"widths": list(self.widths), "families": torso.FAMILIES}
+
+
+@dataclass(frozen=True)
+class SpineRecipe:
+    kind: ClassVar[str] = "numbering"
+    folders: tuple[str, ...] = CtRecipe.folders
+    steps: int = 16000
+    spacing_mm: float = 3.0
+    widths: tuple[int, ...] = (16, 48, 80, 112)
+    patch: tuple[int, ...] = (48, 40, 32)
+    batch_size: int = 1
+    learning_rate: float = 2e-3
+    naming_weight: float = 0.15
+    # The last two are the references that `repair` is scored against.
+    test_cases: tuple[str, ...] = (*CtRecipe.test_cases, "ts_s0010", "ts_s0327")
+    validation_cases: tuple[str, ...] = ("verse_005",)
+
+    def architecture(self) -> dict[str, Any]:
+        return {"widths": list(self.widths), "levels": len(torso.VERTEBRAE), "spacing_mm": self.spacing_mm}
+
+    def description(self, name: str) -> Description:
+        return Description(name, self.kind, self.architecture(), torso.VERTEBRAE, {"orientation": "LPS"})
+
+
+Recipe = CineRecipe | CtRecipe | LocalRecipe | SpineRecipe
+
+RECIPES: dict[str, Recipe] = {
+    "torso": CtRecipe(),
+    "torso-local": LocalRecipe(),
+    "head-neck": CtRecipe(
+        folders=("openkbp/train",),
+        classes=head_neck.STRUCTURES,
+        class_count=len(head_neck.STRUCTURES) + 1,
+        series=(),
+        steps=11000,
+        widths=(16, 48, 96, 160),
+        prior_cells=28,
+        position_bins=(36, 26, 44),
+        lattice=(4, 4, 6),
+        lattice_spacing_mm=60.0,
+        patch=56,
+        decoded_patch=56,
+        scored_voxels=8,
+        freeze_trunk=False,
+        warm_backbone_rate=0.35,
+        class_contrast_hu=0.0,
+        cut_chances=(0.15, 0.0, 0.0),
+        unguided_patch_share=0.08,
+        validation_cases=tuple(f"pt_{n:03d}" for n in range(190, 201)),
+    ),
+    "spine": SpineRecipe(),
     "mri": CineRecipe(
         view="short_axis",
         classes={1: "right_ventricle", 2: "myocardium", 3: "left_ventricle"},

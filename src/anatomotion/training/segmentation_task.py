@@ -6,50 +6,30 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from monai.losses.dice import DiceLoss
 from torch import Tensor
 
 from anatomotion.models.alignment import Alignment
-from anatomotion.models.segmenter import Segmenter, group_voxels
-from anatomotion.models.unet import CELL, Trunk, Window, scaled
+from anatomotion.models.segmenter import Segmenter
+from anatomotion.models.unet import CELL, Trunk, Window, group_voxels, scaled
 from anatomotion.training.cache import PRIOR_ENTRY, Case
-from anatomotion.training.ct_batches import CtCase, Patch
+from anatomotion.training.ct_batches import CtCase, Patch, draw_case
 from anatomotion.training.loop import Task
+from anatomotion.training.overlap_losses import centroid_loss, mean_dice, partial_label_loss
 from anatomotion.training.random_fields import chance
-from anatomotion.training.recipes import TorsoRecipe
+from anatomotion.training.recipes import CtRecipe
 
-# With a trained backbone: the share of the steps that train the position head alone, and the decoder's slower pace.
+# With a frozen trunk: the share of the steps that train the position head alone.
 POSITION_WARM_UP_ENDS = 0.6
-WARM_BACKBONE_RATE = 0.15
 UNLABELLED_CELL_WEIGHT = 0.05
-VOXELS_PER_GROUP = 2
-
-_overlap_loss = DiceLoss(reduction="none")
-
-
-def partial_label_loss(logits: Tensor, labels: Tensor, annotated: Tensor) -> Tensor:
-    """Cross-entropy plus Dice of (P, classes) logits. Classes that nobody looked for count as background."""
-    log_probability = logits.log_softmax(1)
-    unlabelled = ~annotated
-    unlabelled[0] = True
-    background = log_probability[:, unlabelled].logsumexp(1)
-    likelihood = torch.where(labels == 0, background, log_probability.gather(1, labels[:, None])[:, 0])
-    present = torch.unique(labels[labels > 0])
-    if not len(present):
-        return -likelihood.mean()
-    overlap: Tensor = _overlap_loss(
-        log_probability[:, present].exp().T[None], (labels == present[:, None])[None].float()
-    )
-    return overlap.mean() - likelihood.mean()
 
 
 class SegmentationTask(Task):
-    """With `warm`, the backbone is already trained: its trunk stays frozen, so that a CPU can take the steps."""
+    """With `warm`, the backbone is already trained. Freezing its trunk then lets a CPU take the steps."""
 
     def __init__(
         self,
         network: Segmenter,
-        recipe: TorsoRecipe,
+        recipe: CtRecipe,
         training: list[Case],
         validation: list[Case],
         device: torch.device,
@@ -57,20 +37,21 @@ class SegmentationTask(Task):
     ) -> None:
         super().__init__()
         self.network, self.recipe, self.warm = network.to(device), recipe, warm
-        cases = [CtCase(case, device) for case in training]
-        self.real = [case for case in cases if not case.synthetic]
-        self.synthetic = [case for case in cases if case.synthetic]
+        self.frozen = warm and recipe.freeze_trunk
+        self.cases = [CtCase(case, device) for case in training]
         self.held_out = [CtCase(case, device) for case in validation]
         rate = recipe.learning_rate
+        *convolutions, weight, bias = network.backbone.parameters()
         groups: list[dict[str, Any]] = [
-            {"params": network.backbone.parameters(), "lr": rate * (WARM_BACKBONE_RATE if warm else 1)},
+            {"params": convolutions, "lr": rate * (recipe.warm_backbone_rate if warm else 1)},
+            {"params": [weight, bias], "lr": rate * (recipe.warm_backbone_rate if self.frozen else 1)},
             {"params": [*network.position.parameters(), *network.guidance.parameters()]},
             {"params": network.prior.parameters(), "lr": rate * 3, "weight_decay": 0.0, "eps": 1e-5},
         ]
         self.optimisers = {"segmentation": torch.optim.AdamW(groups, rate, weight_decay=0.03, fused=True)}
 
     @classmethod
-    def of(cls, cache: dict[str, Case], recipe: TorsoRecipe, device: torch.device, warm: bool) -> "SegmentationTask":
+    def of(cls, cache: dict[str, Case], recipe: CtRecipe, device: torch.device, warm: bool) -> "SegmentationTask":
         network = Segmenter(**recipe.architecture())
         network.prior.load_state_dict({key: torch.tensor(array) for key, array in cache[PRIOR_ENTRY].items()})
         training = [case for name, case in cache.items() if name not in (PRIOR_ENTRY, *recipe.validation_cases)]
@@ -82,16 +63,15 @@ class SegmentationTask(Task):
         if self.warm:
             # One patch a step cannot estimate batch statistics.
             self.network.backbone.eval()
-        patches = [
-            self._random_case().random_patch(self.network.aligner, self.recipe) for _ in range(self.recipe.batch_size)
-        ]
-        with torch.set_grad_enabled(not self.warm):
+        cases = [draw_case(self.cases, self.recipe.synthetic_share) for _ in range(self.recipe.batch_size)]
+        patches = [case.random_patch(self.network.aligner, self.recipe) for case in cases]
+        with torch.set_grad_enabled(not self.frozen):
             trunk = self._trunk(patches)
         losses = []
         for sample, (patch, position) in enumerate(zip(patches, self.network.position_logits(trunk), strict=True)):
             losses.append(self._position_loss(position, patch))
-            if not self.warm or fraction >= POSITION_WARM_UP_ENDS:
-                alignment = _disturbed(self.network.align(position.detach(), patch.scanned))
+            if not self.frozen or fraction >= POSITION_WARM_UP_ENDS:
+                alignment = _disturbed(self.network.align(position, patch.scanned))
                 window = self._random_window(patch)
                 losses.append(self._decoding_loss(trunk.crop(window, sample), alignment, patch, window))
         yield "segmentation", torch.stack(losses).sum() / len(patches)
@@ -107,19 +87,10 @@ class SegmentationTask(Task):
             predicted = network.classify(network.decode(trunk, prior), prior).argmax(-1)
             expected = self._as_class_logits(prior).argmax(-1, keepdim=True).expand_as(predicted)
             labels, scanned = (group_voxels(volume)[..., 0] for volume in (patch.labels, patch.scanned))
-            present = network.structures[torch.isin(network.structures, labels[scanned]), None]
-            truth = (labels[scanned] == present)[None].float()
-            guesses = [(guess[scanned] == present)[None].float() for guess in (predicted, expected)]
-            scores.append(torch.stack([1 - _overlap_loss(guess, truth).mean() for guess in guesses]))
+            truth = labels * torch.isin(labels, network.structures)
+            scores.append(torch.tensor([mean_dice(guess[scanned], truth[scanned]) for guess in (predicted, expected)]))
         names = ("validation_dice", "validation_prior_dice")
         return dict(zip(names, torch.stack(scores).mean(0).tolist(), strict=True)) if scores else {}
-
-    def _random_case(self) -> CtCase:
-        """Larger fields of view and fuller labels teach more, so cases are drawn by their number of structures."""
-        pool = (
-            self.synthetic if self.synthetic and (not self.real or chance(self.recipe.synthetic_share)) else self.real
-        )
-        return pool[int(torch.tensor([len(case.centres_mm) + 10.0 for case in pool]).multinomial(1))]
 
     def _trunk(self, patches: list[Patch]) -> Trunk:
         return self.network.trunk(torch.stack([p.hu for p in patches]), torch.stack([p.scanned for p in patches]))
@@ -129,7 +100,7 @@ class SegmentationTask(Task):
         labelled, scanned = (
             F.avg_pool3d(m[None].float(), CELL)[0] for m in ((patch.labels > 0) & patch.scanned, patch.scanned)
         )
-        weight = labelled.sqrt() + UNLABELLED_CELL_WEIGHT * scanned * patch.annotated.all()
+        weight = labelled.sqrt() + UNLABELLED_CELL_WEIGHT * scanned * patch.annotated.float().mean().gt(0.5)
         used = weight > 0
         losses = self.network.position.loss(logits[used], patch.canonical[used])
         return (losses * weight[used]).sum() / weight.sum().clamp_min(200)
@@ -150,18 +121,19 @@ class SegmentationTask(Task):
         labels, scanned = (
             group_voxels(volume[scaled(window, CELL)])[..., 0] for volume in (patch.labels, patch.scanned)
         )
-        # The window's rim lacks context, and a sample of the voxels keeps the many-class head cheap.
+        # The window's rim lacks context.
         used = torch.zeros_like(scanned[..., 0])
         used[2:-2, 2:-2, 2:-2] = scanned[2:-2, 2:-2, 2:-2].all(-1)
         if not used.any():
             return features.new_zeros((), dtype=torch.float32)
-        voxels = torch.randperm(8)[:VOXELS_PER_GROUP]
+        centroids = centroid_loss(prior.sigmoid(), labels[..., :1] == network.structures, used)
+        voxels = torch.randperm(8)[: self.recipe.scored_voxels]
         labels, prior = labels[used][:, voxels], prior[used]
         logits = network.classify(features[used][:, voxels], prior)
         with_prior = torch.where(torch.isin(labels[:, 0], network.structures), labels[:, 0], 0)
         prediction_loss = partial_label_loss(logits.flatten(0, 1), labels.flatten(), patch.annotated)
         prior_loss = partial_label_loss(self._as_class_logits(prior), with_prior, patch.annotated)
-        return prediction_loss + self.recipe.prior_weight * prior_loss
+        return prediction_loss + self.recipe.prior_weight * prior_loss + self.recipe.centroid_weight * centroids
 
     def _as_class_logits(self, prior: Tensor) -> Tensor:
         logits = prior.new_full((*prior.shape[:-1], self.network.backbone.head.out_features), -30.0)
