@@ -18,12 +18,13 @@ class AnatomyPriorSegLogic(ScriptedLoadableModuleLogic):
     >>> job.results["structures"]["liver"]["volume_ml"]
     """
 
-    def segment(self, volume: Node, model: str = "torso") -> Job:
+    def segment(self, volume: Node, model: str = "torso", fast: bool = False, anchor: str | None = None) -> Job:
         """Start segmenting and return at once. The job's nodes will be `segmentation` and `table`."""
         with preparing_job() as job:
             ct = job.input_file("ct.nrrd", volume.GetName() if volume else "")
             write_volume(ct, volume)
-            job.start("segment", {"ct": str(ct), "model": str(model)}, lambda *result: _addNodes(volume, *result))
+            arguments = {"ct": str(ct), "model": str(model), "fast": fast, "anchor": anchor}
+            job.start("segment", arguments, lambda *result: _addNodes(volume, *result))
         return job
 
 
@@ -42,6 +43,7 @@ def _addNodes(volume: Node, folder: Path, results: dict[str, Any]) -> dict[str, 
     columns = {
         "Structure": names,
         "Volume, mL": [round(structures[name]["volume_ml"], 2) for name in names],
+        "Mean HU": [structures[name]["mean_hu"] for name in names],
         "Confidence": [structures[name]["confidence"] for name in names],
         "Cut by the scan's edge": ["yes" if structures[name]["partial"] else "no" for name in names],
     }

@@ -7,12 +7,13 @@ from anatomotion.core.errors import InputError
 
 if TYPE_CHECKING:
     from anatomotion.pipelines.demo import demo
+    from anatomotion.pipelines.repair import repair
     from anatomotion.pipelines.segment import segment
     from anatomotion.pipelines.track import track
     from anatomotion.pipelines.train import train
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "demo", "segment", "track", "train"]
+__all__ = ["InputError", "demo", "repair", "segment", "track", "train"]
 
 
 def __getattr__(name: str) -> Any:

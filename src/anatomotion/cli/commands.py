@@ -20,9 +20,10 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str, output: str = "DIR") -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary)
         sub.add_argument("-o", "--output", type=Path, required=True, metavar=output, help="folder to write to")
-        sub.add_argument(
-            "--device", choices=["auto", "cpu", "cuda"], default="auto", help="auto takes a GPU if there is one"
-        )
+        if name != "repair":
+            sub.add_argument(
+                "--device", choices=["auto", "cpu", "cuda"], default="auto", help="auto takes a GPU if there is one"
+            )
         if output == "DIR":
             sub.add_argument("--overwrite", action="store_true", help="replace an earlier result in DIR")
         return sub
@@ -31,10 +32,21 @@ def _parser() -> argparse.ArgumentParser:
 
     segment = command("segment", "Segment organs, vertebrae and ribs on CT.")
     segment.add_argument("ct", type=Path, metavar="CT", help="image file or DICOM folder")
-    segment.add_argument("--model", default="torso", help="torso (default) or a model folder")
-    segment.add_argument(
-        "--fast", action="store_true", help="stop after the 3 mm stage, which is the only one that models have"
+    segment.add_argument("--model", default="torso", help="torso (default), head-neck or a model folder")
+    segment.add_argument("--fast", action="store_true", help="stop after one pass of the 3 mm stage")
+
+    repair = command("repair", "Make a label map's vertebrae and ribs whole and in order, and remove stray pieces.")
+    repair.add_argument(
+        "labels", type=Path, metavar="LABELS", help="label file, folder of masks, .seg.nrrd, or a result to renumber"
     )
+    repair.add_argument("--image", type=Path, metavar="CT", help="its CT, for mean HU and the report's pictures")
+    repair.add_argument("--scheme", choices=["totalsegmentator", "verse"], help="default: recognised from the ids")
+    for numbering in (segment, repair):
+        numbering.add_argument(
+            "--anchor",
+            metavar="WHICH=LEVEL",
+            help="one vertebra's true level: T7=T8 (now called T7), top=T8, bottom=L5 or R4,P52,S310=T8 (a point, mm)",
+        )
 
     track = command("track", "Track cine MRI or echo from one labelled frame.")
     track.add_argument("cine", type=Path, nargs="+", metavar="CINE", help="a sequence, or still images in time order")
@@ -51,9 +63,9 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     train = command("train", "Train a model. The same command resumes a stopped run.", "MODEL")
-    train.add_argument("kind", choices=["segmentation", "registration"])
+    train.add_argument("kind", choices=["segmentation", "numbering", "registration"])
     train.add_argument("data", type=Path, metavar="DATA", help="data folder (see docs/training.md)")
-    train.add_argument("--recipe", help="torso for segmentation; mri or echo for registration")
+    train.add_argument("--recipe", help="torso (default), torso-local or head-neck; spine; mri or echo")
     train.add_argument("--steps", type=int, metavar="N", help="default: the recipe's")
     train.add_argument("--start-from", metavar="MODEL", help="model or backbone weights to begin with")
     train.add_argument("--minutes", type=float, help="stop with a checkpoint after this long")
@@ -67,7 +79,6 @@ def _interrupt(*_: Any) -> NoReturn:
 def main(arguments: list[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
     command = options.pop("command")
-    options.pop("fast", None)
     # So that a polite kill also removes the unfinished result.
     signal.signal(signal.SIGTERM, _interrupt)
     try:

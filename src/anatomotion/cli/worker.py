@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import anatomotion
 
 PROTOCOL = 1
-JOBS = ("segment", "track", "demo")
+JOBS = ("segment", "repair", "track", "demo")
 
 
 def _exit_when_closed(requests: BinaryIO) -> None:

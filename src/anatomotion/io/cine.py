@@ -1,6 +1,5 @@
 """Reading a sequence and the labels of one of its frames."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from anatomotion.core.grid import Grid
 from anatomotion.core.images import Array, LabelMap, Sequence
 from anatomotion.core.notes import Note
 from anatomotion.io.dicom import is_dicom_input, read_cine_series
-from anatomotion.io.files import ImageFile, read_image_file
+from anatomotion.io.files import ImageFile, read_image_file, segments_of
 from anatomotion.io.itk import array_to_itk, resample
 from anatomotion.io.limits import require_within_limits
 
@@ -113,7 +112,8 @@ def _labels(file: ImageFile, path: Path, sequence: Sequence, reference: int, not
     if not values.any():
         raise InputError(f"{path} labels nothing on frame {reference}. Label the structures that should be tracked.")
     array = array.astype(np.uint8 if values[-1] < 2**8 else np.uint16)
-    return LabelMap(_on_grid(array, grid, sequence, path, notes), sequence.grid, _segment_names(file.metadata))
+    names = {segment.value: segment.name for segment in segments_of(file.metadata)}
+    return LabelMap(_on_grid(array, grid, sequence, path, notes), sequence.grid, names)
 
 
 def _on_grid(array: Array, grid: Grid, sequence: Sequence, path: Path, notes: list[Note]) -> Array:
@@ -149,9 +149,3 @@ def _positions_are_credible(labels: Grid, images: Grid, calibrated: bool) -> boo
         return calibrated or same_pixels
     centres = [grid.to_mm((np.array(grid.size) - 1) / 2) for grid in (labels, images)]
     return same_pixels and bool(np.linalg.norm(centres[0] - centres[1]) < min(images.spacing_mm) / 2)
-
-
-def _segment_names(metadata: dict[str, str]) -> dict[int, str]:
-    """Names as a Slicer .seg.nrrd file stores them."""
-    segments = [match[1] for key in metadata if (match := re.fullmatch(r"(Segment\d+)_LabelValue", key))]
-    return {int(metadata[f"{segment}_LabelValue"]): metadata.get(f"{segment}_Name", "") for segment in segments}

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -30,6 +31,26 @@ class ImageFile:
     grid: Grid
     was_colour: bool
     metadata: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The voxels of `value` in frame `layer`."""
+
+    name: str
+    value: int
+    layer: int
+
+
+def segments_of(metadata: dict[str, str]) -> list[Segment]:
+    """As a Slicer .seg.nrrd file stores them."""
+    keys = [match[1] for key in metadata if (match := re.fullmatch(r"(Segment\d+)_LabelValue", key))]
+    return [
+        Segment(
+            metadata.get(f"{key}_Name", ""), int(metadata[f"{key}_LabelValue"]), int(metadata.get(f"{key}_Layer", 0))
+        )
+        for key in keys
+    ]
 
 
 def require_exists(path: Path) -> None:
@@ -66,8 +87,8 @@ def read_image_file(path: Path) -> ImageFile:
             "Give a complete NIfTI, NRRD, MetaImage or DICOM file."
         ) from error
 
-    # ITK reads the frames of a Slicer sequence as the components of each voxel.
-    is_sequence = any(key.endswith("index type") for key in metadata)
+    # ITK reads the frames of a Slicer sequence, and the layers of a segmentation, as the components of each voxel.
+    is_sequence = any(key.endswith(("index type", "_Layer")) for key in metadata)
     if components in (3, 4) and array.dtype == np.uint8 and not is_sequence:
         return ImageFile(to_grey(array), grid, True, metadata)
     if components > 1 and len(array) > 1:

@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -19,7 +20,9 @@ from anatomotion.io.itk import array_to_itk
 
 SCHEMA_VERSION = 1
 NIFTI_HEADER_BYTES = 352
-SUMMARY, REPORT = "results.json", "report.html"
+SUMMARY, REPORT, LABELS = "results.json", "report.html", "labels.nii.gz"
+UNCERTAINTY, PRIOR, DEFORMATION = "uncertainty.nii.gz", "prior.nii.gz", "deformation.nii.gz"
+CT_ENTRIES = [LABELS, UNCERTAINTY, PRIOR, DEFORMATION, REPORT, SUMMARY]
 
 
 def frame_name(index: int) -> str:
@@ -77,6 +80,16 @@ def write_image(path: Path, array: Array, grid: Grid) -> None:
         written.seek(-4, os.SEEK_END)
         if int.from_bytes(written.read(4), "little") != (NIFTI_HEADER_BYTES + array.nbytes) % 2**32:
             raise OSError("the disk is full")
+
+
+@contextmanager
+def writing_images(folder: Path) -> Iterator[Callable[[str, Array, Grid], None]]:
+    """Yields `write(name, array, grid)`, which compresses on another core. All is written on leaving."""
+    writes: list[Future[None]] = []
+    with ThreadPoolExecutor(1) as pool:
+        yield lambda name, array, grid: writes.append(pool.submit(write_image, folder / name, array, grid))
+    for write in writes:
+        write.result()
 
 
 def write_summary(folder: Path, result: Any) -> None:

@@ -7,13 +7,13 @@ from pathlib import Path
 from anatomotion.cardiac.result import TrackResult
 from anatomotion.core.notes import Note
 from anatomotion.core.progress import Progress, part_of, silent
+from anatomotion.correction.structures import SegmentResult
 from anatomotion.io.results import frame_name, result_folder, write_image
 from anatomotion.pipelines.segment import segment
 from anatomotion.pipelines.track import track
 from anatomotion.samples.beating_heart import beating_heart
 from anatomotion.samples.echo_clip import LABELLED_FRAME, echo_clip, echo_labels
 from anatomotion.samples.torso_phantom import torso_phantom
-from anatomotion.segmentation.structures import SegmentResult
 
 CT, MRI, ECHO = "ct_phantom", "mri_phantom", "echo_clip"
 
