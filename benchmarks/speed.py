@@ -1,15 +1,16 @@
 """Time and peak memory of whole commands, beside peers in the same run.
 
-python benchmarks/speed.py DATA    (needs the `benchmark` extra)
+python benchmarks/speed.py DATA [segment] [repair] [track]    (needs the `benchmark` extra)
 """
 
 import argparse
-import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -17,14 +18,13 @@ import itk
 import numpy as np
 import SimpleITK as sitk
 import torch
-from monai.networks.nets import SegResNet
+from monai.networks.nets import DynUNet, SegResNet
 
 import anatomotion
-from accuracy import unpack_sunnybrook
 from anatomotion.io.dicom import read_cine_series
+from cine_accuracy import unpack_sunnybrook
 
 LARGE_SIZE, LARGE_MM = (512, 512, 397), (430, 430, 595)
-PEER_PATCH, PEER_MM = 96, 3
 ELASTIX_PAIRS = 5
 # Started afresh, because a child of this process would count our memory as its own.
 MEASURED_COMMAND = """
@@ -55,13 +55,27 @@ def report(name, whole, warm, peers):
         print(f"    {peer}: {peer_seconds:.1f} s, which is {peer_seconds / whole[0]:.2f} times the command", flush=True)
 
 
+def nnunet(widths, classes):
+    """The shape of TotalSegmentator's networks."""
+    strides = [1] + [2] * (len(widths) - 1)
+    return DynUNet(3, 1, classes, [3] * len(widths), strides, strides[1:], widths)
+
+
+def ct_peers():
+    """By name and our mode: network, patch, spacing and how many such networks run."""
+    whole_body = SegResNet(init_filters=32, out_channels=105, blocks_down=(1, 2, 2, 4), blocks_up=(1, 1, 1))
+    return {
+        ("MONAI whole-body", "fast"): (whole_body, (96, 96, 96), 3, 1),
+        ("TotalSegmentator fast", "fast"): (nnunet([32, 64, 128, 256, 320], 118), (112, 112, 128), 3, 1),
+        ("TotalSegmentator", "fine"): (nnunet([32, 64, 128, 256, 320, 320], 27), (128, 128, 128), 1.5, 3),
+    }
+
+
 @torch.inference_mode()
-def whole_body_network_seconds(extent_mm):
-    """MONAI's whole-body bundle at 3 mm with random weights: forward passes alone, with no overlap between patches."""
-    network = SegResNet(init_filters=32, out_channels=105, blocks_down=(1, 2, 2, 4), blocks_up=(1, 1, 1)).eval()
-    patch = torch.zeros(1, 1, *[PEER_PATCH] * 3)
-    patches = math.prod(math.ceil(mm / PEER_MM / PEER_PATCH) for mm in extent_mm)
-    return patches * min(seconds(lambda: network(patch)) for _ in range(3))
+def network_seconds(extents_mm, network, patch, mm, networks):
+    """Forward passes alone, with random weights: one patch's time, times the fewest that cover each extent."""
+    each = min(seconds(lambda: network.eval()(torch.zeros(1, 1, *patch))) for _ in range(2))
+    return each * networks * np.ceil(np.divide(extents_mm, mm) / patch).prod(1)
 
 
 def segment(data, folder):
@@ -73,10 +87,24 @@ def segment(data, folder):
     tall.SetSpacing(scan.GetSpacing())
     large = sitk.Resample(tall, LARGE_SIZE, outputOrigin=(-30, -60, 0), outputSpacing=spacing, defaultPixelValue=-1000)
     sitk.WriteImage(sitk.AdditiveGaussianNoise(large, 10, seed=1), folder / "large.nii.gz")
-    for path, image in ((small, scan), (folder / "large.nii.gz", large)):
-        peer = whole_body_network_seconds(np.multiply(image.GetSize(), image.GetSpacing()))
-        warm = seconds(lambda path=path: anatomotion.segment(path, folder / path.stem[:5]))
-        report(f"segment {image.GetSize()}", command("segment", path), warm, {"MONAI whole-body network alone": peer})
+    scans = {small: scan, folder / "large.nii.gz": large}
+    extents_mm = [np.multiply(image.GetSize(), image.GetSpacing()) for image in scans.values()]
+    peers = {key: network_seconds(extents_mm, *peer) for key, peer in ct_peers().items()}
+    for (index, (path, image)), mode in product(enumerate(scans.items()), ("fast", "fine")):
+        warm = seconds(partial(anatomotion.segment, path, folder / "ct", fast=mode == "fast", overwrite=True))
+        whole = command("segment", path, *["--fast"] * (mode == "fast"))
+        own = {f"{name}, networks alone": times[index] for (name, against), times in peers.items() if against == mode}
+        report(f"segment, {mode}, {image.GetSize()}", whole, warm, own)
+
+
+def repair(data, folder):
+    """No peer does this. Each result is then renumbered from an anchor."""
+    for case in ("ts_s0327_v1model", "autopet_01140d52d8_v1model"):
+        path, result = data / "ct" / "faulty" / f"{case}_labels.nii.gz", folder / case
+        warm = seconds(partial(anatomotion.repair, path, result))
+        report(f"repair {sitk.ReadImage(path).GetSize()}", command("repair", path), warm, {})
+        warm = seconds(partial(anatomotion.repair, result, folder / "anchored", anchor="L1=T12", overwrite=True))
+        report("its anchor", command("repair", result, "--anchor", "L1=T12"), warm, {})
 
 
 def tracking_peers(pairs):
@@ -112,9 +140,11 @@ def track(data, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
+    jobs = {job.__name__: job for job in (segment, repair, track)}
+    parser.add_argument("jobs", nargs="*", default=list(jobs))
+    options = parser.parse_args()
     print(f"{os.cpu_count()} cores, {torch.get_num_threads()} threads")
     anatomotion.segment  # noqa: B018  (imports it, outside the timings)
     with tempfile.TemporaryDirectory() as scratch:
-        segment(data, Path(scratch))
-        track(data, Path(scratch))
+        for job in options.jobs:
+            jobs[job](options.data, Path(scratch))

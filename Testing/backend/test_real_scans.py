@@ -7,8 +7,9 @@ import zipfile
 import numpy as np
 import pytest
 
-import accuracy
 import anatomotion
+import cine_accuracy
+import ct_accuracy
 from anatomotion.anatomy.torso import STRUCTURES
 from anatomotion.io.ct import read_ct
 from anatomotion.io.dicom import read_cine_series
@@ -21,22 +22,22 @@ def unpacked(data, name, folder):
 
 
 def test_torso_dice(data):
-    mean = accuracy.torso(data)["mean"]
+    mean = ct_accuracy.torso(data)["mean"]
     assert mean["organs"] >= 60 and mean["vertebrae"] >= 40 and mean["ribs"] >= 30
 
 
 def test_acdc_dice_and_ejection_fraction(data):
-    mean = accuracy.acdc(data)
+    mean = cine_accuracy.acdc(data)
     assert mean["dice"] >= 84 and mean["ef_error"] <= 6
 
 
 def test_camus_dice_and_ejection_fraction(data):
-    mean = accuracy.camus(data)
+    mean = cine_accuracy.camus(data)
     assert mean["dice"] >= 90 and mean["ef_error"] <= 7
 
 
 def test_whole_cycles_from_another_scanner(data):
-    for case in accuracy.sunnybrook(data).values():
+    for case in cine_accuracy.sunnybrook(data).values():
         assert case["cavity_dice"] > 85 and abs(case["es_frame"] - case["contours_es_frame"]) <= 1
 
 

@@ -1,86 +1,27 @@
-"""Accuracy on the test splits, through the public functions and in each input's own grid.
+"""Tracking accuracy on the test splits, through the public functions and in each input's own grid.
 
-python benchmarks/accuracy.py DATA [torso] [necks] [acdc] [camus] [sunnybrook]
+python benchmarks/cine_accuracy.py DATA [acdc] [camus] [sunnybrook]
 """
 
-import argparse
-import json
 import re
 import tempfile
 import zipfile
 from pathlib import Path
 from statistics import fmean
-from unittest import mock
 
 import numpy as np
 import SimpleITK as sitk
 from matplotlib.path import Path as Polygon
 
 import anatomotion
-from anatomotion.anatomy.torso import GROUPS, STRUCTURES
 from anatomotion.cardiac.volumes import single_plane_volume
 from anatomotion.evaluation.overlap import dice_by_label
 from anatomotion.io.dicom import read_cine_series
 from anatomotion.io.results import write_image
 from anatomotion.training.prepare_cine import labelled_pair
-from anatomotion.training.prepare_torso import list_cases
-from anatomotion.training.recipes import TorsoRecipe
+from scoring import main, mean_of, voxels
 
-# Thirds of a scan that is long enough, since most real scans show only part of the body.
-CROPPED_CASE, CROPS = "tsexample_abdomen", 3
 SUNNYBROOK_PHASES = 20
-# Abdominal and pelvic organs, and the spine from L1 down.
-NEVER_IN_A_NECK = {*range(1, 10), *range(18, 23), *range(25, 32)}
-
-
-def voxels(path):
-    return sitk.GetArrayFromImage(sitk.ReadImage(path))
-
-
-def score_ct(scan, labels, annotated):
-    """Mean Dice per group over the structures in the reference, and how many others were predicted."""
-    with tempfile.TemporaryDirectory() as folder:
-        anatomotion.segment(scan, folder)
-        predicted, reference = voxels(Path(folder, "labels.nii.gz")), voxels(labels)
-    scores = {group: dice_by_label(predicted, reference, set(ids) & set(annotated)) for group, ids in GROUPS.items()}
-    phantoms = (set(np.unique(predicted)) - set(np.unique(reference))) & set(annotated) & set(STRUCTURES)
-    return {group: fmean(dice.values()) for group, dice in scores.items() if dice} | {
-        "phantom_structures": len(phantoms)
-    }
-
-
-def mean_of(rows):
-    return {key: fmean(row[key] for row in rows if key in row) for key in dict.fromkeys(k for row in rows for k in row)}
-
-
-def torso(data):
-    cases = {case.name: case for case in list_cases(data / "ct" / "torso") if case.name in TorsoRecipe.test_cases}
-    rows = {name: score_ct(case.scan, case.labels, case.annotated) for name, case in cases.items()}
-    rows["mean"] = mean_of(rows.values())
-    case, crops = cases[CROPPED_CASE], []
-    with tempfile.TemporaryDirectory() as folder:
-        paths = Path(folder, "ct.nii.gz"), Path(folder, "labels.nii.gz")
-        for part in range(CROPS):
-            for source, path in zip((case.scan, case.labels), paths, strict=True):
-                image = sitk.ReadImage(source)
-                depth = image.GetDepth() // CROPS
-                sitk.WriteImage(image[:, :, part * depth : (part + 1) * depth], path)
-            crops.append(score_ct(*paths, case.annotated))
-    return rows | {f"thirds of {CROPPED_CASE}": mean_of(crops)}
-
-
-def necks(data):
-    """Phantom structures per head-and-neck scan, with the prior's veto and without."""
-
-    def phantoms(scan):
-        with tempfile.TemporaryDirectory() as folder:
-            found = [s for s in anatomotion.segment(scan, folder).structures.values() if s.label in NEVER_IN_A_NECK]
-        return {"structures": len(found), "volume_ml": sum(structure.volume_ml for structure in found)}
-
-    scans = sorted((data / "ct" / "openkbp" / "test").glob("*_ct.nii.gz"))
-    with mock.patch("anatomotion.models.segmenter.VETO", 0):
-        without = mean_of([phantoms(scan) for scan in scans])
-    return {"with the veto": mean_of([phantoms(scan) for scan in scans]), "without": without}
 
 
 def score_pair(patient, volume):
@@ -154,10 +95,4 @@ def sunnybrook(data):
 
 
 if __name__ == "__main__":
-    sets = {function.__name__: function for function in (torso, necks, acdc, camus, sunnybrook)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("sets", nargs="*", default=list(sets))
-    options = parser.parse_args()
-    for name in options.sets:
-        print(name, re.sub(r"(\.\d\d)\d+", r"\1", json.dumps(sets[name](options.data), indent=1)), flush=True)
+    main(__doc__, acdc, camus, sunnybrook)
