@@ -14,7 +14,7 @@ SIDES = ("left", "right")
 RIB_ID = {(side, n): IDS[f"rib_{side}_{n or 'cervical'}"] for side in SIDES for n in range(14)}
 RIB_OF_ID = {label: rib for rib, label in RIB_ID.items()}
 
-# Roughly how common each count is (Tins 2016; Yan 2018; Doo 2020).
+# Roughly how common each count is: about one spine in ten is unusual.
 THORACIC_SHARE = {12: 0.95, 11: 0.035, 13: 0.015}
 LUMBAR_SHARE = {5: 0.93, 4: 0.025, 6: 0.045}
 

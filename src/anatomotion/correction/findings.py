@@ -2,37 +2,33 @@
 
 from itertools import pairwise
 
-import numpy as np
-
 from anatomotion.anatomy.spine import C1, C2, RIB_OF_ID, S1, SIDES, short_name
 from anatomotion.core.notes import Note
 from anatomotion.correction.column import Column
 from anatomotion.correction.numbering import Numbering
 from anatomotion.correction.sequence import Naming
 
-# A sliver at the scan's edge is too easily mistaken for a landmark.
-LANDMARK_ML = 5.0
 SURE = 0.8
 NEIGHBOUR_RATIO = 1.6
 ADVICE = "If you know one level, give it as the anchor."
 
 
-def findings(numbering: Numbering, present: set[int], anchored: bool) -> list[Note]:
+def findings(numbering: Numbering, present: set[int]) -> list[Note]:
     """`present` are the labels of the result."""
     column, naming = numbering.column, numbering.naming
     if not (column and naming):
         message = "No vertebra is in view, so the ribs' numbers could not be checked."
         return [Note("numbering_uncertain", message)] if present & RIB_OF_ID.keys() else []
-    notes = [Note("numbering_uncertain", doubt)] if (doubt := _doubt(column, naming, anchored)) else []
+    notes = [Note("numbering_uncertain", doubt)] if (doubt := _doubt(column, naming)) else []
     if variants := _variants(naming, numbering.missing_ribs, present):
         rule = "Thoracic vertebrae are counted down from T1 and lumbar ones from L1; a rib has its vertebra's number."
         notes.append(Note("variant", f"This skeleton has {'; '.join(variants)}. {rule}"))
     return notes
 
 
-def _doubt(column: Column, naming: Naming, anchored: bool) -> str | None:
+def _doubt(column: Column, naming: Naming) -> str | None:
     bones = column.bones
-    levels, volumes_ml = naming.levels[bones], column.volumes_ml[bones]
+    levels = naming.levels[bones]
     if len(set(levels)) < len(levels):
         return "There are more bones than a spine has, so some share a name. Check the ends of the spine."
     if gaps := [short_name(naming.levels[place]) for place in range(bones[0], bones[-1]) if place not in bones]:
@@ -41,8 +37,7 @@ def _doubt(column: Column, naming: Naming, anchored: bool) -> str | None:
         return (
             f"{short_name(levels[0])} sits on the sacrum, which no spine does. Check the anchor and the lowest bones."
         )
-    has_landmark = column.on_sacrum or (np.isin(levels, [S1, C2]) & (volumes_ml > LANDMARK_ML)).any()
-    if not (has_landmark or anchored):
+    if not naming.counted:
         return f"Neither the sacrum nor C2 is in view, so the numbers of vertebrae and ribs are a best guess. {ADVICE}"
     if unsure := [short_name(level) for level in levels[naming.certainty[bones] < SURE]]:
         named = unsure[0] if len(unsure) == 1 else f"{unsure[-1]} to {unsure[0]}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anatomotion.anatomy.spine import C1, C7, L5, L6, S1, SACRUM, SPINE_IDS, SPINES, T1, T12, T13, Spine
+from anatomotion.anatomy.spine import C1, C2, C7, L5, L6, S1, SACRUM, SPINE_IDS, SPINES, T1, T12, T13, Spine
 from anatomotion.core.errors import InputError
 from anatomotion.core.images import Array
 from anatomotion.correction.column import Column
@@ -21,6 +21,10 @@ SURE_RIB_ML = 1.5
 # Lumbar and cervical ribs are short.
 LONG_RIB_ML = 5.0
 LOOKS_WEIGHT = 2.0
+# A sliver at the scan's edge is too easily mistaken for a landmark.
+LANDMARK_ML = 5.0
+# About one spine in ten has an unusual count, which looks cannot reveal.
+UNCOUNTED_CERTAINTY = 0.85
 
 # Ids in their order along the spine.
 _RANK = np.arange(256.0)
@@ -45,12 +49,14 @@ class Evidence:
 class Naming:
     """`levels` has an id per place, 0 beyond the spine's ends. `certainty` is the probability of each.
 
-    `conflict` is the part of its `cost` that comes from labels and landmarks, and not from the bones' looks.
+    It is `counted` if it starts from the sacrum, C2 or an anchor. `conflict` is the part of its `cost` that comes from
+    labels and landmarks, and not from the bones' looks.
     """
 
     spine: Spine
     levels: Array
     certainty: Array
+    counted: bool
     cost: float
     conflict: float
 
@@ -85,7 +91,9 @@ def name_column(column: Column, evidence: Evidence, anchor: tuple[int, int] | No
     spine, levels, conflict = options[int(np.argmin(costs))]
     chances = np.exp(min(costs) - np.array(costs))
     certainty = chances @ np.array([other == levels for _, other, _ in options]) / chances.sum()
-    return Naming(spine, levels, certainty, min(costs), float(conflict))
+    counted = bool(anchor or column.on_sacrum or (np.isin(levels, [S1, C2]) & (column.volumes_ml > LANDMARK_ML)).any())
+    certainty *= 1 if counted else UNCOUNTED_CERTAINTY
+    return Naming(spine, levels, certainty, counted, min(costs), float(conflict))
 
 
 def _weights(column: Column) -> Array:

@@ -76,7 +76,7 @@ def repair(
             outline, mean_hu = _inherited(census, original, earlier)
             structures = census.structures(outline, numbering.certainty, census.mean(ct.array) if ct else mean_hu)
             structures = {name: replace(s, label=int(ids.outward[s.label])) for name, s in structures.items()}
-            notes = findings(numbering, census.present, bool(known)) + notes + low_confidence(structures)
+            notes = findings(numbering, census.present) + notes + low_confidence(structures)
             model = earlier.model if earlier else "spine"
             result = SegmentResult(model, structures, notes, list_changes(before.array, after))
             write_ct_report(folder / REPORT, "Repaired labels", result, after, ct, before=before)

@@ -85,7 +85,7 @@ def segment(
             notes = [remark] if remark else []
             if not structures:
                 notes.append(Note("empty_result", f"The model '{description.name}' found none of its structures."))
-            notes += findings(numbering, census.present, bool(known)) if has_spine else []
+            notes += findings(numbering, census.present) if has_spine else []
             changes = list_changes(found.labels.array, labels)
             result = SegmentResult(
                 description.name, structures, notes + low_confidence(structures), changes, found.spacing_mm
