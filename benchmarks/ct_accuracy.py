@@ -109,8 +109,8 @@ def _without_prior(stack):
     stack.enter_context(mock.patch("anatomotion.models.segmenter.VETO", 0))
 
 
-def _without_rules(stack):
-    stack.enter_context(mock.patch("anatomotion.pipelines.segment._corrected", lambda *_: Numbering()))
+def _without_rules(stack, instead=lambda *_: Numbering()):
+    stack.enter_context(mock.patch.multiple("anatomotion.pipelines.segment", _corrected=instead, FAINTEST=0))
 
 
 def _largest_piece_only(stack):
@@ -120,7 +120,7 @@ def _largest_piece_only(stack):
         labels.array[~np.isin(pieces, largest)] = 0
         return Numbering()
 
-    stack.enter_context(mock.patch("anatomotion.pipelines.segment._corrected", keep_largest))
+    _without_rules(stack, keep_largest)
 
 
 def ablation(data):

@@ -14,8 +14,9 @@ SPECK_ML = 0.1
 SAMPLED_POINTS = 2000
 # Millimetres across its box per cube root of its millilitres. A ball has 21.
 LONG = 26
-# A stray piece with this share of its rim against one other structure is part of that.
-EMBEDDED_SHARE = 0.2
+# A stray piece with this share of its rim against one other structure is part of that. One at an impossible height
+# is no mix-up of neighbours, and needs more.
+EMBEDDED_SHARE, ENCLOSED_SHARE = 0.2, 0.6
 
 Box = tuple[slice, ...]
 # Whether a label can be between two LPS heights.
@@ -100,7 +101,8 @@ def remove_islands(labels: LabelMap, judged: set[int], plausible: Plausible = la
         rim = ndimage.binary_dilation(inside) & ~inside
         against = np.bincount(array[box][rim] * ~is_stray[pieces[box][rim]], minlength=256)
         heir = max(judged, key=lambda label: against[label])
-        array[box][inside] = heir if against[heir] > EMBEDDED_SHARE * rim.sum() else 0
+        needed = EMBEDDED_SHARE if in_place(int(array[box][inside][0]), piece) else ENCLOSED_SHARE
+        array[box][inside] = heir if against[heir] > needed * rim.sum() else 0
 
 
 def is_cut(box: Box, shape: tuple[int, ...]) -> bool:

@@ -13,7 +13,7 @@ from anatomotion.correction.column import Column, arrange
 from anatomotion.correction.recount import recounts
 from anatomotion.correction.rib_names import name_loose_ribs, name_ribs, rib_evidence
 from anatomotion.correction.ribs import Rib, find_ribs
-from anatomotion.correction.sequence import Evidence, Naming, name_column
+from anatomotion.correction.sequence import UNCOUNTED_CERTAINTY, Evidence, Naming, name_column
 from anatomotion.correction.vertebrae import SACRAL, Votes, find_vertebrae, in_column
 from anatomotion.correction.voxels import Voxels, means
 
@@ -62,8 +62,10 @@ def renumber(labels: LabelMap, voter: Voter | None, label_trust: float, anchor: 
     if reading is None:
         if anchor:
             raise InputError("There is no vertebra for the anchor to name.")
-        ribs, numbering = find_ribs(rib_voxels, None), Numbering()
+        ribs = find_ribs(rib_voxels, None)
         name_loose_ribs(ribs, {}, 0)
+        guessed = LOOSE_RIB_CERTAINTY * UNCOUNTED_CERTAINTY
+        numbering = Numbering(certainty={RIB_ID[rib.side, rib.number]: guessed for rib in ribs})
     else:
         column, naming = reading.column, reading.naming
         if anchor:

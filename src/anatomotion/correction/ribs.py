@@ -27,6 +27,8 @@ ROOT_LENGTH_MM = 8.0
 # Along the spine, in vertebrae: how far above its vertebra's centre a rib leaves, and how much that varies.
 RISE_BY_NUMBER, ROOT_SPREAD = {1: 0.38, 9: 0.45, 10: 0.35, 11: 0.18, 12: 0.0}, 0.25
 CUT_ROOT_SPREAD = 0.45
+# A rib that climbs out of the scan may leave its vertebra well above that.
+HIDDEN_ROOT_SPREAD = 1.0
 UNTIED_COST = 6.0
 
 
@@ -132,7 +134,11 @@ def _tie(side: list[Rib], ribs: Voxels, from_spine_mm: Array, column: Column) ->
         root = rib.voxels[reach < reach.min() + ROOT_LENGTH_MM]
         along = ((ribs.positions[root].mean(0) - column.centres_mm) * steps).sum(1) / np.square(steps).sum(1).clip(1)
         rise = np.interp(rib.number, list(RISE_BY_NUMBER), list(RISE_BY_NUMBER.values()))
-        miss = (along - rise) / np.where(column.whole & ~ribs.on_edge[root].any(), ROOT_SPREAD, CUT_ROOT_SPREAD)
+        cut = ribs.on_edge[root].any()
+        spread = np.where(column.whole & ~cut, ROOT_SPREAD, CUT_ROOT_SPREAD)
+        if cut and ribs.positions[root, 2].mean() > ribs.positions[rib.voxels, 2].mean():
+            spread[along < rise] = HIDDEN_ROOT_SPREAD
+        miss = (along - rise) / spread
         # Where two pieces claim one vertebra, the larger has it.
         weight = np.sqrt(min(len(rib.voxels) * ribs.grid.voxel_ml, 10))
         costs[row, : len(called)] = weight * (miss**2 / 2 + (called != rib.number))

@@ -80,6 +80,13 @@ class Census:
     def present(self) -> set[int]:
         return set(np.flatnonzero(self.counts).tolist())
 
+    def without(self, removed: set[int]) -> "Census":
+        """Also takes them out of the label map."""
+        if not removed:
+            return self
+        self.labels.array[self.inside] = self.values * ~np.isin(self.values, list(removed))
+        return Census.of(self.labels)
+
     def mean(self, image: Array) -> Array:
         return np.bincount(self.values, image[self.inside], 256) / self.counts.clip(1)
 

@@ -1,5 +1,6 @@
 """Some of a label map's voxels, as lists. Bones fill a hundredth of a scan, so this keeps work on them quick."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,26 +11,33 @@ import numpy as np
 from anatomotion.core.grid import Grid
 from anatomotion.core.images import Array, LabelMap
 
+# A bone's own end tapers to less than this.
+FLAT_END_MM2 = 250.0
+
 
 @dataclass(frozen=True, eq=False)
 class Voxels:
-    """`flat` indexes the raveled array of `grid`. Per-voxel arguments and results are in that order."""
+    """`flat` indexes the raveled array of `grid`. Per-voxel arguments and results are in that order.
+
+    `edges` are the first and the last [z, y, x] index that was scanned.
+    """
 
     flat: Array
     labels: Array
     grid: Grid
+    edges: Array
 
     @classmethod
     def of(cls, labels: LabelMap) -> "Voxels":
         """All that are labelled."""
         flat = np.flatnonzero(labels.array.ravel() != 0)
-        return cls(flat, labels.array.ravel()[flat], labels.grid)
+        return cls(flat, labels.array.ravel()[flat], labels.grid, _edges(flat, labels.grid))
 
     def __len__(self) -> int:
         return len(self.flat)
 
     def __getitem__(self, chosen: Array | slice) -> "Voxels":
-        return Voxels(self.flat[chosen], self.labels[chosen], self.grid)
+        return Voxels(self.flat[chosen], self.labels[chosen], self.grid, self.edges)
 
     def with_labels(self, labels: Iterable[int]) -> "Voxels":
         return self[np.isin(np.arange(256), list(labels))[self.labels]]
@@ -46,7 +54,7 @@ class Voxels:
 
     @cached_property
     def on_edge(self) -> Array:
-        return ((self.indices == 0) | (self.indices == np.subtract(self.grid.shape, 1))).any(1)
+        return ((self.indices == self.edges[0]) | (self.indices == self.edges[1])).any(1)
 
     def pieces(self, values: Array) -> Array:
         """A number from 1 for each 26-connected piece of equal, positive `values`."""
@@ -67,6 +75,17 @@ class Voxels:
         box = np.zeros([axis.max() + 1 for axis in self._in_box], np.min_scalar_type(values.max()))
         box[self._in_box] = values
         return box
+
+
+def _edges(flat: Array, grid: Grid) -> Array:
+    """In a padded map the scan ends within the grid, which shows as a flat top or bottom of the labels."""
+    edges, axis = np.array([(0, 0, 0), np.subtract(grid.shape, 1)]), 2 - int(np.abs(grid.axes[2]).argmax())
+    counts = np.bincount(flat // math.prod(grid.shape[axis + 1 :]) % grid.shape[axis])
+    filled = np.flatnonzero(counts)
+    for end, plane in enumerate((*filled[:1], *filled[-1:])):
+        if counts[plane] * grid.voxel_ml * 1000 / grid.spacing_mm[2 - axis] > FLAT_END_MM2:
+            edges[end, axis] = plane
+    return edges
 
 
 def tally(rows: Array, columns: Array, width: int | None = None) -> Array:

@@ -36,6 +36,9 @@ from anatomotion.reporting.ct_report import write_ct_report
 from anatomotion.segmentation.scan import segment_scan
 from anatomotion.segmentation.upsampling import expected_dice
 
+# With less outline confidence, the network finds hardly any voxel of an organ likelier than not.
+FAINTEST = 0.3
+
 
 def segment(
     ct: str | Path,
@@ -72,6 +75,9 @@ def segment(
         progress(0.8, "Checking the anatomy")
         labels = replace(found.labels, array=found.labels.array.copy())
         numbering = _corrected(labels, has_spine, known)
+        census = Census.of(labels)
+        outline = expected_dice(census.mean(found.uncertainty) / 100)
+        census = census.without({n for n in census.present - numbering.certainty.keys() if outline[n] < FAINTEST})
 
         progress(0.9, "Writing results")
         with writing_images(folder) as write:
@@ -79,8 +85,6 @@ def segment(
             write(UNCERTAINTY, found.uncertainty, labels.grid)
             write(PRIOR, found.prior.array, found.prior.grid)
             write(DEFORMATION, found.deformation.array, found.deformation.grid)
-            census = Census.of(labels)
-            outline = expected_dice(census.mean(found.uncertainty) / 100)
             structures = census.structures(outline, numbering.certainty, census.mean(image.array))
             notes = [remark] if remark else []
             if not structures:
