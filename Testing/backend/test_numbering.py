@@ -33,6 +33,7 @@ def with_usual_ribs_only(array):
     [
         ({}, None),
         ({"sway": 14}, None),
+        ({"left": [n for n in range(1, 13) if n != 6]}, None),
         ({"lumbar": 6}, "6 lumbar"),
         ({"lumbar": 4}, "4 lumbar"),
         ({"thoracic": 11, "left": range(1, 12), "right": range(1, 12)}, "11 thoracic"),

@@ -12,6 +12,7 @@ from anatomotion.correction.anchor import Anchor
 from anatomotion.correction.column import Column, arrange
 from anatomotion.correction.recount import recounts
 from anatomotion.correction.rib_names import name_loose_ribs, name_ribs, rib_evidence
+from anatomotion.correction.rib_roots import tie_ribs
 from anatomotion.correction.ribs import Rib, find_ribs
 from anatomotion.correction.sequence import UNCOUNTED_CERTAINTY, Evidence, Naming, name_column
 from anatomotion.correction.vertebrae import SACRAL, Votes, find_vertebrae, in_column
@@ -96,6 +97,7 @@ def _best_reading(spine: Voxels, rib_voxels: Voxels, voter: Voter | None, label_
             place_of_cell[votes.cell_of] = column.place_of + 1
             looks = means(place_of_cell, votes.looks, len(column.whole) + 1)[1:]
         ribs = find_ribs(rib_voxels, column)
+        tie_ribs(ribs, rib_voxels, column)
         evidence = Evidence(*rib_evidence(ribs, rib_voxels, column), looks, label_trust)
         return _Reading(bone_of, column, ribs, evidence, name_column(column, evidence))
 

@@ -1,14 +1,12 @@
-"""Finding each rib among a label map's rib voxels, and the vertebra that it leaves from."""
+"""Finding each rib among a label map's rib voxels."""
 
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy import ndimage
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
-from anatomotion.anatomy.spine import RIB_OF_ID, SIDES, T1
+from anatomotion.anatomy.spine import RIB_OF_ID, SIDES
 from anatomotion.core.images import Array
 from anatomotion.correction.column import Column
 from anatomotion.correction.voxels import Voxels, means
@@ -21,15 +19,6 @@ STACKED_MM = 10.0
 BRIDGED_MM = 8.0
 SMALLEST_PIECE_ML = 0.03
 SAMPLED_POINTS = 300
-# Other tools' ribs stop short of the spine, but not by more than this.
-ROOT_REACH_MM = 62.0
-ROOT_LENGTH_MM = 8.0
-# Along the spine, in vertebrae: how far above its vertebra's centre a rib leaves, and how much that varies.
-RISE_BY_NUMBER, ROOT_SPREAD = {1: 0.38, 9: 0.45, 10: 0.35, 11: 0.18, 12: 0.0}, 0.25
-CUT_ROOT_SPREAD = 0.45
-# A rib that climbs out of the scan may leave its vertebra well above that.
-HIDDEN_ROOT_SPREAD = 1.0
-UNTIED_COST = 6.0
 
 
 @dataclass(eq=False)
@@ -79,11 +68,7 @@ def find_ribs(ribs: Voxels, column: Column | None) -> list[Rib]:
         if one is not other and one.sectors_beside(other) <= (gap_mm == 0):
             joined = rib_of(np.concatenate([one.voxels, other.voxels]))
             owner = [joined if rib in (one, other) else rib for rib in owner]
-    whole = list(dict.fromkeys(owner))
-    if column is not None:
-        for side in SIDES:
-            _tie([rib for rib in whole if rib.side == side], ribs, np.hypot(*offsets.T), column)
-    return whole
+    return list(dict.fromkeys(owner))
 
 
 def _spine_axis(ribs: Voxels, column: Column | None) -> Array:
@@ -116,32 +101,3 @@ def _links(pieces: list[Rib], ribs: Voxels) -> list[tuple[float, int, int]]:
             if gaps.min() < BRIDGED_MM or (one.number == other.number and gentle):
                 links.append((float(gaps.min()), first, second))
     return sorted(links)
-
-
-def _tie(side: list[Rib], ribs: Voxels, from_spine_mm: Array, column: Column) -> None:
-    """Give each rib that reaches the spine its own vertebra."""
-    rooted = [rib for rib in side if from_spine_mm[rib.voxels].min() < ROOT_REACH_MM]
-    if not rooted:
-        return
-    solid = np.flatnonzero(column.solid)
-    nearest = solid[np.abs(np.arange(len(column.solid))[:, None] - solid).argmin(1)]
-    called = T1 + 1 - column.label_ml.argmax(1)[nearest] - (np.arange(len(nearest)) - nearest)
-    # Smoothed, because a rib's root is far enough out to magnify any kink.
-    steps = ndimage.uniform_filter1d(np.gradient(column.centres_mm, axis=0), 3, axis=0)
-    costs = np.full((len(rooted), len(called) + len(rooted)), np.inf)
-    for row, rib in enumerate(rooted):
-        reach = from_spine_mm[rib.voxels]
-        root = rib.voxels[reach < reach.min() + ROOT_LENGTH_MM]
-        along = ((ribs.positions[root].mean(0) - column.centres_mm) * steps).sum(1) / np.square(steps).sum(1).clip(1)
-        rise = np.interp(rib.number, list(RISE_BY_NUMBER), list(RISE_BY_NUMBER.values()))
-        cut = ribs.on_edge[root].any()
-        spread = np.where(column.whole & ~cut, ROOT_SPREAD, CUT_ROOT_SPREAD)
-        if cut and ribs.positions[root, 2].mean() > ribs.positions[rib.voxels, 2].mean():
-            spread[along < rise] = HIDDEN_ROOT_SPREAD
-        miss = (along - rise) / spread
-        # Where two pieces claim one vertebra, the larger has it.
-        weight = np.sqrt(min(len(rib.voxels) * ribs.grid.voxel_ml, 10))
-        costs[row, : len(called)] = weight * (miss**2 / 2 + (called != rib.number))
-        costs[row, len(called) + row] = weight * UNTIED_COST
-    for row, place in zip(*linear_sum_assignment(costs), strict=True):
-        rooted[row].place = int(place) if place < len(called) else None

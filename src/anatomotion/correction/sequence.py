@@ -14,7 +14,7 @@ ORDER_BROKEN = 12.0
 OFF_THE_SACRUM = NOT_THE_ATLAS = 8.0
 ATLAS_ML = 5.0
 NO_S1 = 2.0
-MISSING_RIB = 1.2
+MISSING_RIB, SKIPPED_RIB = 1.2, 3.5
 LUMBAR_RIB, CERVICAL_RIB, IMPOSSIBLE_RIB = 1.8, 2.2, 4.0
 # From this volume on, a rib is no transverse process.
 SURE_RIB_ML = 1.5
@@ -123,7 +123,9 @@ def _rib_cost(evidence: Evidence, spine: Spine, levels: Array) -> float:
     volumes = np.nan_to_num(evidence.rib_ml)
     present = (volumes / SURE_RIB_ML).clip(0, 1)
     unexpected = present * (odd + (volumes / LONG_RIB_ML).clip(0, 3) ** 2)
-    missing = MISSING_RIB * (volumes == 0) * np.isfinite(evidence.rib_ml)
+    # A gap in a row of ribs suggests that one vertebra was taken for two.
+    between = (present.cumsum(0) >= 1) & (present[::-1].cumsum(0)[::-1] >= 1)
+    missing = np.where(between, SKIPPED_RIB, MISSING_RIB) * (volumes == 0) * np.isfinite(evidence.rib_ml)
     return float(np.where(thoracic, missing, unexpected).sum())
 
 
