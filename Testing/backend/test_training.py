@@ -16,8 +16,8 @@ from anatomotion.training import recipes
 from anatomotion.training.adaptive_scoring import AdaptiveScoring
 from anatomotion.training.cache import read_cache
 from anatomotion.training.cine_batches import random_batch, slice_pairs
+from anatomotion.training.overlap_losses import centroid_loss, partial_label_loss
 from anatomotion.training.registration_task import RegistrationTask
-from anatomotion.training.segmentation_task import partial_label_loss
 from anatomotion.training.wall_smoothness import uneven_stretch
 
 CPU = torch.device("cpu")
@@ -39,6 +39,12 @@ SMALL_TORSO = replace(
 def small_recipes(monkeypatch):
     monkeypatch.setitem(recipes.RECIPES, "mri", SMALL_MRI)
     monkeypatch.setitem(recipes.RECIPES, "torso", SMALL_TORSO)
+    local = recipes.LocalRecipe(SMALL_TORSO, steps=60, widths=(8, 8), patch=16, learning_rate=1e-2)
+    monkeypatch.setitem(recipes.RECIPES, "torso-local", local)
+    spine = recipes.SpineRecipe(
+        widths=(8, 16, 16), patch=(24, 24, 16), learning_rate=5e-3, validation_cases=("second",)
+    )
+    monkeypatch.setitem(recipes.RECIPES, "spine", spine)
 
 
 @pytest.fixture
@@ -151,30 +157,61 @@ def test_a_class_that_nobody_looked_for_is_not_an_error():
     assert partial_label_loss(logits, labels, torch.tensor([True, True, True])) > 5
 
 
-def test_a_segmenter_learns_from_scratch_without_test_or_non_commercial_cases(demo, tmp_path):
-    ct, labels = (read_ct(demo / path) for path in ("inputs/ct_phantom.nii.gz", "ct_phantom/labels.nii.gz"))
-    rows = {"first": "CC BY 4.0", "second": "MIT", "map": "MIT", "verse_012": "MIT", "restricted": "CC BY-NC 4.0"}
-    for name in rows:
-        write_image(tmp_path / "torso" / f"{name}_labels.nii.gz", labels.array, labels.grid)
-        if name != "map":
-            write_image(tmp_path / "torso" / f"{name}_ct.nii.gz", ct.array, ct.grid)
-    (tmp_path / "torso" / "cases.csv").write_text(
-        "case,annotated_ids,licence\n" + "".join(f"{n},1-117,{terms}\n" for n, terms in rows.items())
+def test_the_centroid_loss_pulls_a_prior_that_does_not_overlap_and_skips_what_is_cut():
+    prior, truth, seen = (
+        torch.zeros(20, 20, 20, 2),
+        torch.zeros(20, 20, 20, 2, dtype=torch.bool),
+        torch.ones(20, 20, 20, dtype=torch.bool),
     )
+    prior[4:6, 4:6, 4:6] = 1
+    truth[14:16, 4:6, 4:6, 0] = truth[18:, 4:6, 4:6, 1] = True
+    loss = centroid_loss(prior.requires_grad_(), truth, seen)
+    assert loss.item() == pytest.approx(1.0)
+    loss.backward()
+    assert prior.grad[6, 4, 4, 0] < 0 < prior.grad[3, 4, 4, 0] and not prior.grad[..., 1].any()
 
+
+@pytest.fixture
+def scans(demo, tmp_path):
+    """Two scans, a full label map, a map of the liver alone, and two cases that must be left out."""
+    ct, labels = (read_ct(demo / path) for path in ("inputs/ct_phantom.nii.gz", "ct_phantom/labels.nii.gz"))
+    rows = {"first": "1-117,CC BY 4.0", "second": "1-117,MIT", "map": "1-117,MIT", "liver": "5,MIT"}
+    rows |= {"verse_012": "1-117,MIT", "restricted": "1-117,CC BY-NC 4.0"}
+    for name in rows:
+        array = labels.array * (labels.array == 5) if name == "liver" else labels.array
+        write_image(tmp_path / "torso" / f"{name}_labels.nii.gz", array, labels.grid)
+        if name not in ("map", "liver"):
+            write_image(tmp_path / "torso" / f"{name}_ct.nii.gz", ct.array, ct.grid)
+    table = "case,annotated_ids,licence\n" + "".join(f"{name},{row}\n" for name, row in rows.items())
+    (tmp_path / "torso" / "cases.csv").write_text(table)
+    return tmp_path
+
+
+def test_the_bone_finder_learns(scans):
+    assert anatomotion.train("numbering", scans, scans / "model", steps=150, device="cpu")
+    misses = log_of(scans / "model", "validation_miss_mm")
+    assert misses[-1] < 0.85 * misses[0]
+
+
+def test_both_stages_learn_from_scratch_without_test_or_non_commercial_cases(demo, scans, tmp_path):
     assert anatomotion.train("segmentation", tmp_path, tmp_path / "model", steps=60, device="cpu")
 
     cache = read_cache(tmp_path / "model/training/cache.npz")
-    assert set(cache) == {"first", "second", "map", "(prior)"}
+    assert set(cache) == {"first", "second", "map", "liver", "(prior)"}
+    assert {1, 5, 32} <= set(np.unique(cache["liver"]["labels"])), "the liver is set among the full map's structures"
     losses = log_of(tmp_path / "model", "segmentation_loss")
     assert losses[-1] < 0.85 * losses[0]
     weights = read_weights(tmp_path / "model" / "weights.safetensors")
     assert weights["guidance.weight"].any()
     assert np.abs(weights["prior.heights"].numpy() - cache["(prior)"]["heights"]).max() > 0.02
-    assert (
-        anatomotion.segment(demo / "inputs/ct_phantom.nii.gz", tmp_path / "out", model=tmp_path / "model").model
-        == "model"
-    )
+
+    with pytest.raises(anatomotion.InputError, match="--start-from"):
+        anatomotion.train("segmentation", scans, scans / "fine", recipe="torso-local")
+    assert anatomotion.train("segmentation", scans, scans / "fine", recipe="torso-local", start_from=scans / "model")
+    dice, guide_dice = (log_of(scans / "fine", key)[-1] for key in ("validation_dice", "validation_guide_dice"))
+    assert dice > guide_dice
+    result = anatomotion.segment(demo / "inputs/ct_phantom.nii.gz", scans / "out", model=scans / "fine")
+    assert (result.model, result.spacing_mm) == ("fine", 4.5)
 
 
 def test_large_tensors_are_stored_compactly_and_come_back_close(tmp_path):

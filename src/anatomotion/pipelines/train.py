@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import nn
@@ -11,6 +12,7 @@ from torch import nn
 from anatomotion.core.errors import InputError
 from anatomotion.core.progress import Progress, silent
 from anatomotion.models.device import choose_device
+from anatomotion.models.refiner import Refiner
 from anatomotion.models.segmenter import Segmenter
 from anatomotion.models.store import DESCRIPTION, WEIGHTS, Description, find_model, load_model, read_weights, save_model
 from anatomotion.training.cache import Case, read_cache, write_cache
@@ -73,7 +75,7 @@ def train(
     network: nn.Module = task.network
     if isinstance(settings, LocalRecipe):
         network, description = _global_stage(start_from)
-        network.add_module("local", task.network)
+        network.local = cast(Refiner, task.network)
         architecture = description.architecture | {"local": settings.local_architecture()}
         description = replace(description, name=title, architecture=architecture)
     else:

@@ -34,7 +34,8 @@ def centroid_loss(prior: Tensor, truth: Tensor, seen: Tensor) -> Tensor:
     if not whole.any():
         return prior.new_zeros(())
     positions = voxel_centres(seen.shape, prior.new_tensor(2 / max(seen.shape)))[seen]
-    fitted, labelled = (F.normalize(mass[..., whole][seen].float(), 1, 0).T @ positions for mass in (prior, truth))
+    masses = (volume[..., whole][seen].float().T for volume in (prior, truth))
+    fitted, labelled = (mass @ positions / mass.sum(1, keepdim=True).clamp_min(1e-12) for mass in masses)
     return (fitted - labelled).square().sum(1).mean()
 
 
