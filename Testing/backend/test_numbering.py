@@ -78,6 +78,14 @@ def test_no_landmark_makes_the_numbering_uncertain(chest):
     assert np.array_equal(array, chest) and "numbering_uncertain" in notes
 
 
+def test_ribs_that_do_not_reach_the_spine_are_numbered_without_a_gap():
+    truth = skeleton().array
+    truth[:, 30:][np.isin(truth[:, 30:], [RIB_ID["left", n] for n in range(1, 10)])] = 0
+    array = np.where(truth == RIB_ID["left", 9], RIB_ID["left", 8], truth)
+    array[truth == RIB_ID["left", 8]] = RIB_ID["left", 7]
+    assert np.array_equal(renumbered(array)[0], truth)
+
+
 def test_only_a_landmark_or_an_anchor_makes_a_number_sure(chest):
     guessed, anchored = (renumber(label_map(chest), None, GIVEN_LABEL_TRUST, a) for a in (None, Anchor(T8, T8)))
     assert max(guessed.certainty.values()) < 0.9 < anchored.certainty[T8]

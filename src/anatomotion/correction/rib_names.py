@@ -1,17 +1,21 @@
 """Ribs as evidence for the vertebrae's numbers, and their own numbers once those are chosen."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from anatomotion.anatomy.spine import SIDES, T1, T12
 from anatomotion.core.images import Array
 from anatomotion.correction.column import Column
-from anatomotion.correction.ribs import Rib
+from anatomotion.correction.ribs import STACKED_MM, Rib
 from anatomotion.correction.sequence import Naming
 from anatomotion.correction.voxels import Voxels
 
 RIB_ROOT_MM = 42.0
 # A shorter stub on a vertebra that usually has no rib is its transverse process.
 SMALLEST_EXTRA_RIB_ML = 0.7
+# No third rib fits between two that run this close.
+NEXT_RIB_MM = 38.0
 
 
 def rib_evidence(ribs: list[Rib], voxels: Voxels, column: Column) -> tuple[Array, Array]:
@@ -57,10 +61,20 @@ def name_loose_ribs(ribs: list[Rib], shifts: dict[tuple[str, int], int], spine_s
         nearest = sorted(shifts, key=lambda key: abs(key[1] - rib.number) + 1.5 * (key[0] != rib.side))[:3]
         expected = rib.number + np.median([shifts[key] for key in nearest] or [spine_shift])
         relations = [(other.number, *rib.lower_than(other)) for other in placed if other.side == rib.side]
+        implied = [other.number + step for other, step in _neighbours(rib, ribs) if other in placed]
         costs = [
             abs(n - expected)
+            + 1.2 * sum(n != m for m in implied)
             + 1.5 * sum((low > high and n <= m) or (high > low and n >= m) for m, low, high in relations)
             for n in numbers
         ]
         rib.number = numbers[int(np.argmin(costs))]
         placed.append(rib)
+
+
+def _neighbours(rib: Rib, ribs: list[Rib]) -> Iterator[tuple[Rib, int]]:
+    """The ribs straight above and below, each with the step from its number to this one's."""
+    drops = {other: rib.drop_to(other) for other in ribs if other.side == rib.side}
+    for step in (1, -1):
+        if near := [other for other, drop in drops.items() if STACKED_MM < -step * drop < NEXT_RIB_MM]:
+            yield min(near, key=lambda other: abs(drops[other])), step

@@ -36,6 +36,11 @@ class Rib:
         drop = (other.course_mm - self.course_mm)[:, 0]
         return int((drop > STACKED_MM).sum()), int((drop < -STACKED_MM).sum())
 
+    def drop_to(self, other: "Rib") -> float:
+        """How far the other runs below it, in millimetres. NaN if they share no sector."""
+        drops = (self.course_mm - other.course_mm)[:, 0]
+        return float(np.median(drops[np.isfinite(drops)])) if np.isfinite(drops).any() else np.nan
+
     def sectors_beside(self, other: "Rib") -> int:
         """The top ribs lie inside each other more than above."""
         return int((np.hypot(*(other.course_mm - self.course_mm).T) > STACKED_MM).sum())
