@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from anatomotion.anatomy.colours import colour_of
-from anatomotion.anatomy.spine import RIB_OF_ID, SPINE_IDS, short_name
+from anatomotion.anatomy.spine import RIB_OF_ID, SACRUM, SPINE_IDS, short_name
 from anatomotion.anatomy.torso import NAMES
 from anatomotion.core.images import Array, Image, LabelMap
 from anatomotion.core.orientation import Upright
@@ -149,13 +149,13 @@ def _draw(axes: Axes, hu: Array, ids: Array, palette: Array, aspect: float, side
 
 def _mark_sides(axes: Axes, sides: str) -> None:
     axes.set_axis_off()
-    for letter, (x, y) in zip(sides, [(0.04, 0.97), (0.96, 0.97), (0.5, 0.97)], strict=False):
+    for letter, (x, y) in zip(sides, [(0.1, 0.97), (0.9, 0.97), (0.5, 0.97)], strict=False):
         axes.text(x, y, letter, color=SIDE_COLOUR, ha="center", va="top", transform=axes.transAxes)
 
 
 def _name_vertebrae(axes: Axes, ids: Array, levels: list[int], scale: tuple[float, float] = (1, 1)) -> None:
     """In front of each body, in a side view whose pixels measure `scale` (x, y)."""
-    for level in np.intersect1d(ids, levels):
+    for level in np.intersect1d(ids, [level for level in levels if level != SACRUM]):
         rows, columns = np.nonzero(ids == level)
         front, height = np.quantile(columns, 0.01), np.median(rows[columns <= np.quantile(columns, 0.3)])
         text = f"{short_name(level)} "
