@@ -14,8 +14,8 @@ from anatomotion.correction.voxels import Voxels
 RIB_ROOT_MM = 42.0
 # A shorter stub on a vertebra that usually has no rib is its transverse process.
 SMALLEST_EXTRA_RIB_ML = 0.7
-# No third rib fits between two that run this close.
-NEXT_RIB_MM = 38.0
+# The furthest that one rib runs above the next.
+NEXT_RIB_MM = 50.0
 
 
 def rib_evidence(ribs: list[Rib], voxels: Voxels, column: Column) -> tuple[Array, Array]:
