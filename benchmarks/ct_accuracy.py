@@ -167,7 +167,7 @@ def necks(data):
         found = [structure for structure in structures if structure.label in NEVER_IN_A_NECK]
         return {"structures": len(found), "volume_ml": sum(structure.volume_ml for structure in found)}
 
-    scans, rows = sorted((data / "ct" / "openkbp" / "test").glob("*_ct.nii.gz"))[::3], {}
+    scans, rows = sorted((data / "ct" / "openkbp" / "test").glob("*_ct.nii.gz"))[::6], {}
     for name, changes in (("plain", [_without_prior, _without_rules]), ("prior", [_without_rules]), ("with rules", [])):
         with ExitStack() as stack:
             for change in changes:

@@ -103,8 +103,8 @@ def repair(data, folder):
         path, result = data / "ct" / "faulty" / f"{case}_labels.nii.gz", folder / case
         warm = seconds(partial(anatomotion.repair, path, result))
         report(f"repair {sitk.ReadImage(path).GetSize()}", command("repair", path), warm, {})
-        warm = seconds(partial(anatomotion.repair, result, folder / "anchored", anchor="L1=T12", overwrite=True))
-        report("its anchor", command("repair", result, "--anchor", "L1=T12"), warm, {})
+        warm = seconds(partial(anatomotion.repair, result, folder / "anchored", anchor="L1=L2", overwrite=True))
+        report("its anchor", command("repair", result, "--anchor", "L1=L2"), warm, {})
 
 
 def tracking_peers(pairs):

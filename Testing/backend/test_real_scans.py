@@ -10,7 +10,8 @@ import pytest
 import anatomotion
 import cine_accuracy
 import ct_accuracy
-from anatomotion.anatomy.torso import STRUCTURES
+import repair_accuracy
+from anatomotion.anatomy.torso import GROUPS, STRUCTURES
 from anatomotion.io.ct import read_ct
 from anatomotion.io.dicom import read_cine_series
 
@@ -23,7 +24,19 @@ def unpacked(data, name, folder):
 
 def test_torso_dice(data):
     mean = ct_accuracy.torso(data)["mean"]
-    assert mean["organs"] >= 60 and mean["vertebrae"] >= 40 and mean["ribs"] >= 30
+    assert mean["organs"] >= 77 and mean["vertebrae"] >= 85 and mean["ribs"] >= 80
+
+
+def test_head_and_neck_dice(data):
+    assert ct_accuracy.head_neck(data, every=17)["all scans"]["dice"] >= 70
+
+
+def test_faulty_predictions_come_out_whole_in_order_and_better(data):
+    rows = repair_accuracy.faulty(data)
+    for case in {name.split()[0] for name in rows}:
+        before, after = rows[f"{case} before"], rows[f"{case} after"]
+        assert after["in_pieces"] == after["out_of_order"] == 0
+        assert all(after[group] >= before[group] for group in GROUPS if group in before)
 
 
 def test_acdc_dice_and_ejection_fraction(data):

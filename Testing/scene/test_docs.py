@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import SimpleITK as sitk
 import slicer
 
 from AdaptiveRegistrationLib.logic import AdaptiveRegistrationLogic
@@ -26,12 +27,18 @@ def test_segment(demo, tmp_path, monkeypatch, capsys):
     assert float(capsys.readouterr().out) > 500
 
 
+def test_repair(demo, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    sitk.WriteImage(sitk.ChangeLabel(sitk.ReadImage(demo / "ct_phantom/labels.nii.gz"), {33: 32}), "labels.nii.gz")
+    run_examples("repair.md")
+    assert "vertebrae_T11" in capsys.readouterr().out
+
+
 def test_track(demo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for source, name in (("/frame_000", "ed"), ("/frame_006", "es"), ("_labels", "ed_labels")):
         shutil.copy(demo / f"inputs/mri_phantom{source}.nii.gz", f"{name}.nii.gz")
     names = run_examples("track.md")
-    sitk = names["sitk"]
     assert sitk.Hash(names["moved"]) == sitk.Hash(sitk.ReadImage("out/labels/frame_001.nii.gz"))
 
 

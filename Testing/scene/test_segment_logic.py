@@ -7,7 +7,7 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
-from anatomotion import InputError
+from anatomotion import InputError, repair
 from anatomotion_slicer.job import RESULTS_ATTRIBUTE
 from anatomotion_slicer.worker_process import choose_python
 from AnatomyPriorSegLib.logic import AnatomyPriorSegLogic
@@ -38,6 +38,27 @@ def test_segments_match_the_command_line_and_follow_a_parent_transform(scene, ct
     assert json.loads(segmentation.GetAttribute(RESULTS_ATTRIBUTE)) == job.results
     assert job.nodes["table"].GetNumberOfRows() == len(job.results["structures"])
     assert np.array_equal(slicer.util.arrayFromVolume(ct), before)
+
+
+def test_a_segmentation_that_slicer_saved_is_repaired_by_its_names(scene, ct, demo, tmp_path):
+    expected = sitk.GetArrayFromImage(sitk.ReadImage(demo / "ct_phantom" / "labels.nii.gz"))
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    node.SetReferenceImageGeometryParameterFromVolumeNode(ct)
+    # T11 is part of T12, and two more segments overlap the others, which takes three layers.
+    masks = {"L1 vertebra": [31], "T12 vertebra": [32, 33], "T10 vertebra": [34], "T9": [35], "T8": [36], "Liver": [5]}
+    for name, labels in (masks | {"Target": [5, 1], "Margin": [5, 1, 3]}).items():
+        segment = node.GetSegmentation().AddEmptySegment("", name)
+        slicer.util.updateSegmentBinaryLabelmapFromArray(np.isin(expected, labels).astype(np.uint8), node, segment, ct)
+    storage = scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
+    storage.SetFileName(str(tmp_path / "saved.seg.nrrd"))
+    assert storage.WriteData(node)
+
+    result = repair(tmp_path / "saved.seg.nrrd", tmp_path / "out", image=demo / "inputs" / "ct_phantom.nii.gz")
+
+    labels = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "out" / "labels.nii.gz"))
+    assert (labels[expected == 33] == 33).mean() > 0.9 and np.array_equal(labels == 5, expected == 5)
+    assert np.array_equal(labels == result.structures["Target"].label, expected == 1)
+    assert {"overlap", "unknown_segments"} <= {note.code for note in result.notes}
 
 
 def test_a_refusal_names_the_cause_and_adds_no_node(scene, ct):
