@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 from pathlib import Path
 from statistics import fmean
 
@@ -27,4 +26,6 @@ def main(description, *functions):
     for name in options.sets:
         print(name)
         for key, value in sets[name](options.data).items():
-            print(f"    {key}:", re.sub(r"(\.\d\d)\d+", r"\1", json.dumps(value)), flush=True)
+            print(
+                f"    {key}:", json.loads(json.dumps(value), parse_float=lambda text: round(float(text), 2)), flush=True
+            )
