@@ -56,7 +56,7 @@ def write(name, array, grid=GRID):
         ("segment labels.nii.gz", "Hounsfield"),
         ("segment .", "no DICOM images"),
         ("segment ct.nii.gz --model mri", "needs a segmentation model"),
-        ("segment ct.nii.gz --model nowhere", "echo, mri, torso"),
+        ("segment ct.nii.gz --model nowhere", "echo, head-neck, mri"),
         ("track ed.nii.gz missing.nii.gz --labels labels.nii.gz", "missing.nii.gz does not exist"),
         ("track ed.nii.gz es.nii.gz --labels missing.nrrd", "missing.nrrd does not exist"),
         ("track ed.nii.gz --labels labels.nii.gz", "no time axis"),
@@ -152,7 +152,7 @@ def test_a_damaged_or_newer_model(refused, tmp_path):
     command = "track ed.nii.gz es.nii.gz --labels labels.nii.gz --model model"
     os.truncate(model / "weights.safetensors", 5000)
     refused(command, "missing or damaged")
-    (model / "model.json").write_text(json.dumps({"format_version": 2}))
+    (model / "model.json").write_text(json.dumps({"format_version": 99}))
     refused(command, "newer release")
     (model / "model.json").write_text("{")
     refused(command, "damaged")

@@ -20,8 +20,16 @@ T12, T11, T10, T7 = (IDS[f"vertebrae_T{n}"] for n in (12, 11, 10, 7))
 
 
 @pytest.fixture(scope="module")
-def clean(demo):
-    return read_ct(demo / "ct_phantom" / "labels.nii.gz")
+def settled(demo, tmp_path_factory):
+    """The phantom's ribs are in loose pieces, whose numbers only a second pass settles."""
+    folder = tmp_path_factory.mktemp("settled")
+    anatomotion.repair(demo / "ct_phantom", folder, image=demo / "inputs/ct_phantom.nii.gz")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def clean(settled):
+    return read_ct(settled / "labels.nii.gz")
 
 
 @pytest.fixture(scope="module")
@@ -155,22 +163,22 @@ def test_a_map_that_repair_would_wreck_is_refused(spoil, cause, clean, tmp_path)
     assert not (tmp_path / "out").exists()
 
 
-def test_an_anchor_renumbers_a_result_without_torch_and_keeps_its_measures(demo, tmp_path):
+def test_an_anchor_renumbers_a_result_without_torch_and_keeps_its_measures(settled, tmp_path):
     program = (
         "import sys; from anatomotion.cli.commands import main; main(sys.argv[1:]); assert 'torch' not in sys.modules"
     )
-    arguments = ["repair", demo / "ct_phantom", "-o", tmp_path, "--anchor", "T7=T6"]
+    arguments = ["repair", settled, "-o", tmp_path, "--anchor", "T7=T6"]
     shown = subprocess.run([sys.executable, "-c", program, *arguments], check=True, capture_output=True, text=True)
     assert "vertebrae_T7 is now vertebrae_T6" in shown.stdout
-    old, new = (json.loads((f / "results.json").read_bytes())["structures"] for f in (demo / "ct_phantom", tmp_path))
+    old, new = (json.loads((f / "results.json").read_bytes())["structures"] for f in (settled, tmp_path))
     for was, now in (("vertebrae_T7", "vertebrae_T6"), ("rib_right_7", "rib_right_6"), ("liver", "liver")):
         for key in ("volume_ml", "mean_hu", "outline_confidence"):
             assert new[now][key] == old[was][key]
 
 
 @pytest.mark.parametrize("stored", ["edited", "first release"])
-def test_a_result_whose_bones_may_not_be_whole_is_repaired_in_full(stored, demo, clean, faulty, tmp_path):
-    summary = json.loads((demo / "ct_phantom" / "results.json").read_bytes())
+def test_a_result_whose_bones_may_not_be_whole_is_repaired_in_full(stored, settled, clean, faulty, tmp_path):
+    summary = json.loads((settled / "results.json").read_bytes())
     if stored == "first release":
         kept = ("label", "volume_ml", "confidence", "partial")
         structures = {name: {key: s[key] for key in kept} for name, s in summary["structures"].items()}

@@ -142,7 +142,11 @@ def test_an_anchor_shifts_every_level_of_a_slab(phantom, tmp_path):
     slab = phantom[0][:, :, 60:]
     plain, _ = run(tmp_path, slab, fast=True)
     anchored, _ = run(tmp_path, slab, fast=True, anchor="T7=T8", overwrite=True)
-    for old, new in (("vertebrae_T7", "vertebrae_T8"), ("vertebrae_T6", "vertebrae_T7"), ("rib_left_7", "rib_left_8")):
+    for old, new in (
+        ("vertebrae_T7", "vertebrae_T8"),
+        ("vertebrae_T6", "vertebrae_T7"),
+        ("rib_right_7", "rib_right_8"),
+    ):
         assert anchored.structures[new].volume_ml == plain.structures[old].volume_ml
 
 
