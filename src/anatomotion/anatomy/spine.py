@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from anatomotion.anatomy.torso import EXTRA_VERTEBRAE, IDS, NAMES, VERTEBRAE
 
-SACRUM, S1, L5, L1, T12, T1, C7, C2, C1 = 25, 26, 27, 31, 32, 43, 44, 49, 50
+SACRUM, S1, L5, T12, T1, C7, C2, C1 = 25, 26, 27, 32, 43, 44, 49, 50
 T13, L6 = 118, 119
 SPINE_IDS = [*VERTEBRAE, *EXTRA_VERTEBRAE]
 SIDES = ("left", "right")

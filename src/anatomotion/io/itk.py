@@ -1,9 +1,11 @@
 """Conversion between our image types and SimpleITK's."""
 
+import math
+
 import SimpleITK as sitk
 
 from anatomotion.core.grid import Grid
-from anatomotion.core.images import Array
+from anatomotion.core.images import Array, Image
 
 
 def grid_of(image: sitk.Image) -> Grid:
@@ -25,3 +27,8 @@ def resample(image: sitk.Image, grid: Grid, interpolator: int, outside: float = 
         image, grid.size, sitk.Transform(), interpolator, grid.origin_mm, grid.spacing_mm, grid.direction, outside
     )
     return sitk.GetArrayFromImage(resampled)
+
+
+def resample_scan(scan: Image, grid: Grid) -> Array:
+    """Interpolated linearly, with NaN where `grid` reaches beyond the scan."""
+    return resample(sitk.Cast(array_to_itk(scan.array, scan.grid), sitk.sitkFloat32), grid, sitk.sitkLinear, math.nan)

@@ -1,7 +1,6 @@
 """Reading other tools' label maps: one file, a folder of masks or a Slicer segmentation."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,9 +30,7 @@ def read_label_map(path: Path, notes: list[Note]) -> LabelMap:
         files = sorted(file for file in path.iterdir() if MASK_SUFFIX.search(file.name) and file.name[0] != ".")
         if not any(torso_id(MASK_SUFFIX.sub("", file.name)) for file in files):
             raise InputError(f"{path} holds no masks named after structures, such as vertebrae_L1.nii.gz.")
-        grids: list[Grid] = []
-        masks = list(_masks_in(files, grids, notes))
-        return _combined(masks, grids[0], notes)
+        return _combined(*_masks_in(files, notes), notes)
     file = _read_volume(path)
     segments = segments_of(file.metadata)
     if any(torso_id(segment.name) for segment in segments):
@@ -54,8 +51,9 @@ def _read_volume(path: Path) -> ImageFile:
     return file
 
 
-def _masks_in(paths: list[Path], grids: list[Grid], notes: list[Note]) -> Iterator[_Mask]:
-    """Adds their grid to `grids`. A CT or a combined map often lies beside the masks."""
+def _masks_in(paths: list[Path], notes: list[Note]) -> tuple[list[_Mask], Grid]:
+    """A CT or a combined map often lies beside the masks."""
+    masks, grids = [], []
     for path in paths:
         file, name = _read_volume(path), MASK_SUFFIX.sub("", path.name)
         flat = np.flatnonzero(file.frames.ravel() != 0)
@@ -68,7 +66,8 @@ def _masks_in(paths: list[Path], grids: list[Grid], notes: list[Note]) -> Iterat
         grids.append(file.grid)
         if not file.grid.matches(grids[0]):
             raise InputError(f"{path} is not on the same grid as the other masks. Give the masks of one scan.")
-        yield _Mask(name, flat)
+        masks.append(_Mask(name, flat))
+    return masks, grids[0]
 
 
 def _combined(masks: list[_Mask], grid: Grid, notes: list[Note]) -> LabelMap:

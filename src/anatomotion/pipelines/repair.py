@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from anatomotion.checks.content import require_ct
 from anatomotion.core.errors import InputError
@@ -21,7 +20,7 @@ from anatomotion.correction.schemes import choose_scheme, scheme_of_result
 from anatomotion.correction.structures import Census, SegmentResult, StoredResult, low_confidence, read_result
 from anatomotion.correction.voxels import tally
 from anatomotion.io.ct import read_ct
-from anatomotion.io.itk import array_to_itk, resample
+from anatomotion.io.itk import resample_scan
 from anatomotion.io.label_maps import read_label_map
 from anatomotion.io.results import CT_ENTRIES, LABELS, REPORT, SUMMARY, result_folder, write_summary, writing_images
 from anatomotion.reporting.ct_report import write_ct_report
@@ -90,7 +89,7 @@ def _read_ct_under(labels: LabelMap, path: Path) -> Image:
     require_ct(ct)
     if ct.grid.matches(labels.grid):
         return ct
-    hu = resample(sitk.Cast(array_to_itk(ct.array, ct.grid), sitk.sitkFloat32), labels.grid, sitk.sitkLinear, np.nan)
+    hu = resample_scan(ct, labels.grid)
     if np.isnan(hu[labels.array != 0]).any():
         raise InputError(f"The labels reach beyond {path}. Give the CT that they were drawn on.")
     return Image(np.nan_to_num(hu, nan=-1000), labels.grid)

@@ -25,7 +25,7 @@ SIDE_COLOUR = "#ffd54f"
 
 @dataclass(frozen=True)
 class _Survey:
-    """A thinned label map, cropped to its labels, with the head up: [inferior, posterior, left]."""
+    """A thinned label map with the head up: [inferior, posterior, left]."""
 
     ids: Array
     spacing_mm: tuple[float, ...]

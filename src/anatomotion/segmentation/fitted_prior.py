@@ -8,7 +8,7 @@ from anatomotion.models.alignment import voxel_centres
 from anatomotion.models.segmenter import Segmenter
 from anatomotion.models.unet import CELL
 from anatomotion.segmentation.inference import Prediction
-from anatomotion.segmentation.resampling import interpolate, interpolation_matrix
+from anatomotion.segmentation.resampling import interpolate, interpolation_matrix, shape_at
 
 # A probability of 0.2. Thin ribs never reach a half, since they lie differently in everyone.
 SHOWN_LOGIT = -1.4
@@ -29,7 +29,7 @@ def fitted_prior(
     bend_mm = (canonical - alignment.affine(points)) @ torch.linalg.inv(alignment.linear).T
     field = DisplacementField((bend_mm.cpu().numpy() @ upright.axes.T).astype("float32"), upright.resized(cells))
 
-    shown = tuple(max(1, round(n * network.spacing_mm / SHOWN_MM)) for n in shape)
+    shown = shape_at(shape, (network.spacing_mm,) * 3, SHOWN_MM)
     matrices = [interpolation_matrix(new, old).to(points.device) for new, old in zip(shown, cells, strict=True)]
     everything = (slice(None),) * 3
     places = interpolate(canonical.movedim(-1, 0), matrices, everything, everything).movedim(0, -1)

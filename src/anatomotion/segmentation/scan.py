@@ -12,7 +12,7 @@ from anatomotion.core.grid import Grid
 from anatomotion.core.images import Array, DisplacementField, Image, LabelMap
 from anatomotion.core.orientation import Upright
 from anatomotion.core.progress import Progress, part_of
-from anatomotion.io.itk import array_to_itk, resample
+from anatomotion.io.itk import array_to_itk, resample, resample_scan
 from anatomotion.models.segmenter import Segmenter
 from anatomotion.segmentation.candidates import averaged
 from anatomotion.segmentation.fitted_prior import fitted_prior
@@ -94,5 +94,5 @@ def _levelled(ct: Image, network: Segmenter) -> _UprightScan:
     size = np.ceil((np.ptp(body, axis=0) + 2 * margin) / spacing_mm).astype(int)
     level = Grid.axis_aligned(tuple(size.tolist()), (spacing_mm,) * 3)
     level = replace(level, origin_mm=tuple((body.min(0) - margin).tolist()))
-    values = resample(sitk.Cast(array_to_itk(ct.array, ct.grid), sitk.sitkFloat32), level, sitk.sitkLinear, np.nan)
+    values = resample_scan(ct, level)
     return _UprightScan(np.nan_to_num(values), np.isfinite(values), level)
