@@ -16,7 +16,7 @@ from matplotlib.path import Path as Polygon
 import anatomotion
 from anatomotion.cardiac.volumes import single_plane_volume
 from anatomotion.evaluation.overlap import dice_by_label
-from anatomotion.io.dicom import read_cine_series
+from anatomotion.io.dicom_cine import read_cine_series
 from anatomotion.io.results import write_image
 from anatomotion.training.prepare_cine import labelled_pair
 from scoring import main, mean_of, voxels

@@ -21,7 +21,7 @@ import torch
 from monai.networks.nets import DynUNet, SegResNet
 
 import anatomotion
-from anatomotion.io.dicom import read_cine_series
+from anatomotion.io.dicom_cine import read_cine_series
 from cine_accuracy import unpack_sunnybrook
 
 LARGE_SIZE, LARGE_MM = (512, 512, 397), (430, 430, 595)

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from anatomotion import InputError
 from anatomotion.io.cine import read_cine
 from anatomotion.io.ct import read_ct
-from anatomotion.io.dicom import read_cine_series
+from anatomotion.io.dicom_cine import read_cine_series
 from anatomotion.io.itk import array_to_itk
 from anatomotion.samples.echo_clip import echo_clip, echo_labels
 from dicom_files import write_dicom

@@ -13,7 +13,7 @@ import ct_accuracy
 import repair_accuracy
 from anatomotion.anatomy.torso import GROUPS, STRUCTURES
 from anatomotion.io.ct import read_ct
-from anatomotion.io.dicom import read_cine_series
+from anatomotion.io.dicom_cine import read_cine_series
 
 
 def unpacked(data, name, folder):

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 import anatomotion
 from anatomotion.core.grid import Grid
-from anatomotion.io.dicom import read_cine_series
+from anatomotion.io.dicom_cine import read_cine_series
 from anatomotion.io.itk import array_to_itk, grid_of
 from anatomotion.samples.beating_heart import beating_heart
 from anatomotion.samples.echo_clip import LABELLED_FRAME, echo_clip, echo_labels

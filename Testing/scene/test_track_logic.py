@@ -11,7 +11,7 @@ from AdaptiveRegistrationLib.self_test import add_phantom
 from anatomotion import InputError
 from anatomotion.anatomy.colours import colour_of
 from anatomotion.io.cine import read_cine
-from anatomotion.io.dicom import read_cine_series
+from anatomotion.io.dicom_cine import read_cine_series
 from anatomotion.samples.beating_heart import beating_heart
 from anatomotion.samples.echo_clip import LABELLED_FRAME, echo_clip, echo_labels
 from anatomotion_slicer.nodes import Segment, grid_of_volume, segmentation_node

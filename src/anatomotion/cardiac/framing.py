@@ -6,7 +6,7 @@ from anatomotion.cardiac.shape import View, long_axis, points_of
 from anatomotion.cardiac.ventricle import CAVITY, WALL, Ventricle
 from anatomotion.core.images import LabelMap
 from anatomotion.core.notes import Note
-from anatomotion.registration.motion import Framing
+from anatomotion.registration.window import Framing
 
 # Longest extent of an adult's left ventricle, with its wall.
 TYPICAL_MM = {View.SHORT_AXIS: 70.0, View.LONG_AXIS: 100.0}
@@ -33,5 +33,8 @@ def choose_framing(
 
 def _turns_to_apex_up(ventricle: Ventricle, spacing: tuple[float, ...]) -> int:
     axis = long_axis(ventricle.parts[0] == CAVITY, ventricle.parts[0] == WALL, spacing)
-    x, y = axis.apex - axis.base
+    return turns_to_point_up(*(axis.apex - axis.base))
+
+
+def turns_to_point_up(x: float, y: float) -> int:
     return round(np.arctan2(x, -y) / (np.pi / 2)) % 4

@@ -1,9 +1,9 @@
-"""In-plane Lagrangian strain. Stacks are (slices, rows, columns); vectors and spacings are (x, y), in millimetres."""
+"""Lagrangian strain. Stacks are (slices, rows, columns); vectors and spacings are x first, in millimetres."""
 
 import numpy as np
 from scipy import ndimage
 
-from anatomotion.cardiac.shape import View
+from anatomotion.cardiac.shape import View, spread
 from anatomotion.core.images import Array
 
 RADIAL, CIRCUMFERENTIAL, LONGITUDINAL = "radial", "circumferential", "longitudinal"
@@ -12,28 +12,47 @@ NORMAL_SMOOTHING = 0.08
 
 
 def deformation_gradient(displacement_mm: Array, spacing_mm: tuple[float, ...]) -> Array:
-    """(..., 2, 2) F = I + du/dX, where the displacement lies on the end-diastolic grid and leads away from it."""
-    along_y, along_x = np.gradient(displacement_mm, spacing_mm[1], spacing_mm[0], axis=(1, 2))
-    return np.stack([along_x, along_y], -1) + np.eye(2, dtype=displacement_mm.dtype)
+    """F = I + du/dX, 2 x 2 or 3 x 3, where the displacement lies on the end-diastolic grid and leads away from it."""
+    axes = displacement_mm.shape[-1]
+    slopes = np.gradient(displacement_mm, *map(float, spacing_mm[:axes]), axis=(2, 1, 0)[:axes])
+    return np.stack(slopes, -1) + np.eye(axes, dtype=displacement_mm.dtype)
+
+
+def jacobian(gradient: Array) -> Array:
+    """The ratio of areas or volumes. Written out, since LAPACK is slow on many small matrices."""
+    if gradient.shape[-1] == 2:
+        return gradient[..., 0, 0] * gradient[..., 1, 1] - gradient[..., 0, 1] * gradient[..., 1, 0]
+    return (gradient[..., 0] * np.cross(gradient[..., 1], gradient[..., 2])).sum(-1)
 
 
 def engineering_strain(gradient: Array, directions: Array) -> Array:
     """Relative change in length along unit directions: negative for shortening."""
-    stretched = gradient[..., 0] * directions[..., :1] + gradient[..., 1] * directions[..., 1:]
-    return np.hypot(stretched[..., 0], stretched[..., 1]) - 1
+    return np.linalg.norm(np.einsum("...ij,...j", gradient, directions), axis=-1) - 1
+
+
+def green_lagrange_percent(engineering_percent: Array) -> Array:
+    return engineering_percent + engineering_percent**2 / 200
 
 
 def wall_directions(cavity: Array, wall: Array, view: View, spacing_mm: tuple[float, ...]) -> dict[str, Array]:
     """Unit vectors across and along the wall, at end-diastole. They are 0 in slices without a cavity."""
+    if view is View.VOLUME:
+        radial = _unit(_from_outline(cavity, wall, spacing_mm))
+        around = _unit(np.cross(spread(cavity, spacing_mm)[1].astype(np.float32), radial))
+        return {RADIAL: radial, CIRCUMFERENTIAL: around, LONGITUDINAL: np.cross(radial, around)}
     outward = np.zeros((*cavity.shape, 2), np.float32)
     for index in np.flatnonzero(cavity.any((1, 2))):
         if view is View.SHORT_AXIS:
             outward[index] = _from_centroid(cavity[index], spacing_mm)
         else:
             outward[index] = _from_outline(cavity[index], wall[index], spacing_mm)
-    radial = outward / np.linalg.norm(outward, axis=-1, keepdims=True).clip(1e-9)
+    radial = _unit(outward)
     tangent = np.stack([-radial[..., 1], radial[..., 0]], -1)
     return {RADIAL: radial, CIRCUMFERENTIAL if view is View.SHORT_AXIS else LONGITUDINAL: tangent}
+
+
+def _unit(vectors: Array) -> Array:
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)).astype(np.float32)
 
 
 def _from_centroid(cavity: Array, spacing_mm: tuple[float, ...]) -> Array:
@@ -43,7 +62,7 @@ def _from_centroid(cavity: Array, spacing_mm: tuple[float, ...]) -> Array:
 
 def _from_outline(cavity: Array, wall: Array, spacing_mm: tuple[float, ...]) -> Array:
     """Smoothed within the wall alone, or the mitral plane would turn the normals at the base."""
-    steps = np.array(spacing_mm[1::-1])
-    width_mm = NORMAL_SMOOTHING * np.sqrt(cavity.sum() * steps.prod())
+    steps = np.array(spacing_mm[cavity.ndim - 1 :: -1])
+    width_mm = NORMAL_SMOOTHING * (cavity.sum() * steps.prod()) ** (1 / cavity.ndim)
     slopes = np.gradient(ndimage.distance_transform_edt(~cavity, steps), *steps)
     return np.stack([ndimage.gaussian_filter(slope * wall, width_mm / steps) for slope in slopes[::-1]], -1)

@@ -12,7 +12,7 @@ from anatomotion.core.images import Array, LabelMap
 from anatomotion.core.notes import Note
 
 CAVITY, WALL = 1, 2
-CAVITY_CLASS, WALL_CLASS = "left_ventricle", "myocardium"
+CAVITY_CLASS, WALL_CLASS, RIGHT_CLASS = "left_ventricle", "myocardium", "right_ventricle"
 _LEFT = r"(lv|leftventric(le|ular))"
 _NAMES = {
     CAVITY: re.compile(rf"(heart)?({_LEFT}|ventricleleft)(ofheart)?|{_LEFT}?(cavity|bloodpool|blood|endo|endocardium)"),
@@ -29,7 +29,7 @@ class Ventricle:
     wall_label: int | None
     view: View | None
 
-    def doubts(self, model_view: View) -> list[Note]:
+    def doubts(self) -> list[Note]:
         if not (self.parts == CAVITY).any():
             message = (
                 "The left ventricle is not known among the labels, so they were propagated without volumes or strain. "
@@ -41,19 +41,16 @@ class Ventricle:
                 "Strain needs a myocardium label that rings the cavity (short axis) or is open at the base (long axis)."
             )
             return [Note("no_strain", message)]
-        if self.view is not model_view:
-            seen, learned = (view.value.replace("_", "-") for view in (self.view, model_view))
-            return [
-                Note(
-                    "untrained_view",
-                    f"This is a {seen} view, and the model learned {learned} views only. Check the outlines.",
-                )
-            ]
         return []
 
 
 def find_ventricle(
-    labels: LabelMap, cavity: int | str | None, wall: int | str | None, classes: dict[int, str], notes: list[Note]
+    labels: LabelMap,
+    cavity: int | str | None,
+    wall: int | str | None,
+    classes: dict[int, str],
+    volumetric: bool,
+    notes: list[Note],
 ) -> Ventricle:
     """A label's meaning comes from the options, else its name, else the model's ids if the shapes agree."""
     cavity_label = _chosen(labels, cavity, "--cavity") or _named(labels, CAVITY)
@@ -63,19 +60,19 @@ def find_ventricle(
     if cavity_label is None or wall_label is None:
         ids = {name: label for label, name in classes.items()}
         guess = (cavity_label or ids.get(CAVITY_CLASS), wall_label or ids.get(WALL_CLASS))
-        if all(label in labels.values for label in guess) and (guessed := _ventricle(labels, *guess)).view:
+        if all(label in labels.values for label in guess) and (guessed := _ventricle(labels, *guess, volumetric)).view:
             message = f"By id and shape, label {guess[0]} was taken as the LV cavity and {guess[1]} as its wall."
             notes.append(Note("labels_assumed", message))
             return guessed
-    return _ventricle(labels, cavity_label, wall_label)
+    return _ventricle(labels, cavity_label, wall_label, volumetric)
 
 
-def _ventricle(labels: LabelMap, cavity_label: int | None, wall_label: int | None) -> Ventricle:
+def _ventricle(labels: LabelMap, cavity_label: int | None, wall_label: int | None, volumetric: bool) -> Ventricle:
     cavity, wall = (labels.stack == (label or -1) for label in (cavity_label, wall_label))
     if cavity_label is None and wall.any():
         cavity = np.stack([ndimage.binary_fill_holes(plane) & ~plane for plane in wall])
     parts = (cavity * CAVITY + wall * WALL).astype(np.uint8)
-    return Ventricle(parts, cavity_label, wall_label, view_of(cavity, wall, labels.grid.spacing_mm))
+    return Ventricle(parts, cavity_label, wall_label, view_of(cavity, wall, labels.grid.spacing_mm, volumetric))
 
 
 def _chosen(labels: LabelMap, choice: int | str | None, option: str) -> int | None:

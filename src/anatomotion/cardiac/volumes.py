@@ -1,5 +1,7 @@
 """The cavity's volume, in cubes of the grid's unit."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from anatomotion.cardiac.shape import long_axis, points_of
@@ -22,16 +24,35 @@ def covers_ventricle(cavity: Array, spacing_mm: tuple[float, ...]) -> bool:
     return bool(length >= ADULT_STACK_MM or small_heart)
 
 
+@dataclass(frozen=True)
+class Discs:
+    """A long-axis cavity cut across, from base to apex."""
+
+    length: float
+    widths: Array
+
+    @classmethod
+    def of(cls, cavity: Array, wall: Array, spacing: tuple[float, ...]) -> "Discs":
+        if not cavity.any():
+            return cls(0.0, np.zeros(DISCS))
+        axis = long_axis(cavity, wall, spacing)
+        direction = (axis.apex - axis.base) / max(np.linalg.norm(axis.apex - axis.base), 1e-9)
+        along = points_of(cavity, spacing) @ direction
+        pixel = max(spacing[:2])
+        cuts = np.linspace(along.min() - pixel / 2, along.max() + pixel / 2, DISCS + 1)
+        # Pixels are shared between discs, or whole rows falling to one side would make the widths alternate.
+        area_below = ((cuts[:, None] - along) / pixel + 0.5).clip(0, 1).sum(1) * spacing[0] * spacing[1]
+        return cls(float(np.ptp(cuts)), np.diff(area_below) / np.diff(cuts))
+
+    def scaled(self, factor: float) -> "Discs":
+        return Discs(self.length * factor, self.widths * factor)
+
+
+def biplane_volume(first: Discs, second: Discs) -> float:
+    return float(np.pi / 4 * max(first.length, second.length) * np.mean(first.widths * second.widths))
+
+
 def single_plane_volume(cavity: Array, wall: Array, spacing: tuple[float, ...]) -> float:
     """The method of discs on one apical view."""
-    if not cavity.any():
-        return 0.0
-    axis = long_axis(cavity, wall, spacing)
-    direction = (axis.apex - axis.base) / max(np.linalg.norm(axis.apex - axis.base), 1e-9)
-    along = points_of(cavity, spacing) @ direction
-    pixel = max(spacing[:2])
-    cuts = np.linspace(along.min() - pixel / 2, along.max() + pixel / 2, DISCS + 1)
-    # Pixels are shared between discs, or whole rows falling to one side would make the widths alternate.
-    area_below = ((cuts[:, None] - along) / pixel + 0.5).clip(0, 1).sum(1) * spacing[0] * spacing[1]
-    height = cuts[1] - cuts[0]
-    return float(np.pi / 4 * height * np.square(np.diff(area_below) / height).sum())
+    discs = Discs.of(cavity, wall, spacing)
+    return biplane_volume(discs, discs)

@@ -1,23 +1,20 @@
-"""Strain maps of a tracked left ventricle, and the slices that can have them."""
+"""Deformation since end-diastole, the wall's strain, and the slices that can have it."""
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
-from anatomotion.cardiac.result import TrackResult
 from anatomotion.cardiac.shape import View, ring_slices
-from anatomotion.cardiac.strain import (
-    deformation_gradient,
-    engineering_strain,
-    wall_directions,
-)
-from anatomotion.cardiac.ventricle import CAVITY, WALL, Ventricle
-from anatomotion.core.grid import Grid
+from anatomotion.cardiac.strain import RADIAL, deformation_gradient, engineering_strain, jacobian, wall_directions
+from anatomotion.cardiac.ventricle import CAVITY, WALL
 from anatomotion.core.images import Array
 from anatomotion.core.notes import Note
-from anatomotion.registration.motion import Motion
-from anatomotion.registration.propagation import chain, pull_labels, pull_values
+from anatomotion.registration.motion import FrameMotion
+from anatomotion.registration.propagation import chain, pull_values
 
+# Pixels this near the wall have a strain too, so that it can be interpolated at the wall's edge.
+RIM_PIXELS = 3
 # A wall keeps about its area as it contracts. Under this share of what the other slices keep, it has left its slice.
 LEFT_THE_SLICE = 0.55
 
@@ -31,6 +28,8 @@ def strain_slices(at_ed: Array, at_es: Array, view: View, notes: list[Note]) -> 
     if not whole:
         notes.append(Note("no_strain", "No slice has a whole myocardium at end-diastole."))
         return []
+    if view is View.VOLUME:
+        return whole
     kept = es_areas[whole] / ed_areas[whole]
     gone = [index for index, share in zip(whole, kept, strict=True) if share < LEFT_THE_SLICE * np.median(kept)]
     if gone:
@@ -39,46 +38,68 @@ def strain_slices(at_ed: Array, at_es: Array, view: View, notes: list[Note]) -> 
     return [index for index in whole if index not in gone]
 
 
-@dataclass(frozen=True)
-class FrameStrain:
-    """Engineering strain in per cent by direction: maps on the frame's own wall (NaN elsewhere), and their means."""
+class Deformation:
+    """Of one frame since ED, whichever frame was labelled. In a stack it lies within the slices."""
 
-    maps: dict[str, Array]
-    means: dict[str, float]
+    def __init__(self, ed: FrameMotion, now: FrameMotion, reference: int, spacing: tuple[float, ...]) -> None:
+        self._ed, self._now, self._direct = ed, now, ed.frame == reference
+        self.spacing = np.array(spacing[: now.pull.shape[-1]], np.float32)
+
+    @cached_property
+    def steps(self) -> Array:
+        """On ED, to where each point is now."""
+        if self._now.frame == self._ed.frame:
+            return np.zeros_like(self._now.push)
+        return self._now.push if self._direct else chain(self._ed.pull, self._now.push)
+
+    @cached_property
+    def gradient(self) -> Array:
+        return deformation_gradient(self.steps * self.spacing, tuple(self.spacing))
+
+    @cached_property
+    def jacobian(self) -> Array:
+        return jacobian(self.gradient)
+
+    def carried(self, values: Array) -> Array:
+        """(slices, rows, columns, channels) from ED's grid to this frame's."""
+        return pull_values(values, self._now.pull if self._direct else chain(self._now.pull, self._ed.push))
 
 
 class WallStrain:
-    """Strain since end-diastole, whichever frame was labelled."""
+    """`at_ed` holds cavity and wall, and is empty in the slices that are left out."""
 
-    def __init__(self, parts: Array, view: View, motion: Motion, grid: Grid, ed: int) -> None:
-        """`parts` lies on the reference frame, and is empty in the slices that are left out."""
-        self._parts, self._motion, self._ed = parts, motion, ed
-        self._spacing = np.array(grid.spacing_mm[:2], np.float32)
-        self._ed_to_reference, self._reference_to_ed = motion.to_reference(ed), motion.from_reference(ed)
-        at_ed = pull_labels(parts, self._ed_to_reference)
-        self._wall = at_ed == WALL
-        self._directions = wall_directions(at_ed == CAVITY, self._wall, view, grid.spacing_mm)
+    def __init__(self, at_ed: Array, view: View, spacing: tuple[float, ...]) -> None:
+        self._parts, self._spacing, self.wall = at_ed, spacing, at_ed == WALL
+        self._axes = (0, 1, 2) if view is View.VOLUME else (1, 2)
+        self._near = ndimage.maximum_filter(self.wall, 2 * RIM_PIXELS + 1, axes=self._axes)
+        vectors = wall_directions(at_ed == CAVITY, self.wall, view, spacing)
+        self._vectors = {direction: field[self._near] for direction, field in vectors.items()}
+        self.directions = list(vectors)
 
-    @classmethod
-    def of(cls, ventricle: Ventricle, motion: Motion, grid: Grid, result: TrackResult) -> "WallStrain | None":
-        """None where there is no wall to measure. Enters the slices used in `result`."""
-        if ventricle.view is None or result.ed_frame is None or result.es_frame is None:
-            return None
-        parts = ventricle.parts[motion.window].copy()
-        at_ed, at_es = (pull_labels(parts, motion.to_reference(frame)) for frame in (result.ed_frame, result.es_frame))
-        result.strain_slices = strain_slices(at_ed, at_es, ventricle.view, result.notes)
-        if not result.strain_slices:
-            return None
-        parts[np.setdiff1d(np.arange(len(parts)), result.strain_slices)] = 0
-        return cls(parts, ventricle.view, motion, grid, result.ed_frame)
-
-    def at(self, frame: int, to_reference: Array) -> FrameStrain:
-        from_ed = chain(self._ed_to_reference, self._motion.from_reference(frame)) * (frame != self._ed)
-        gradient = deformation_gradient(from_ed * self._spacing, tuple(self._spacing))
-        percent = 100 * np.stack([engineering_strain(gradient, along) for along in self._directions.values()], -1)
-        maps = pull_values(percent, chain(to_reference, self._reference_to_ed))
-        maps[pull_labels(self._parts, to_reference) != WALL] = np.nan
-        return FrameStrain(
-            dict(zip(self._directions, np.moveaxis(maps, -1, 0), strict=True)),
-            dict(zip(self._directions, percent[self._wall].mean(0, dtype=float).tolist(), strict=True)),
+    def percent(self, deformation: Deformation) -> Array:
+        """Engineering strain on ED's grid, as (slices, rows, columns, directions)."""
+        gradient, maps = (
+            deformation.gradient[self._near],
+            np.zeros((*self.wall.shape, len(self.directions)), np.float32),
         )
+        maps[self._near] = np.stack([100 * engineering_strain(gradient, along) for along in self._vectors.values()], -1)
+        return maps
+
+    def layers(self) -> dict[str, Array]:
+        """Weights under which the mean strain along the wall is the change in length of each layer's line."""
+        cavity = self._parts == CAVITY
+        steps = [1e3, *self._spacing[1::-1]]
+        inside, outside = (ndimage.distance_transform_edt(mask, steps) for mask in (~cavity, self._parts > 0))
+        enclosed = {
+            "endocardial": cavity,
+            "mid_wall": cavity | (self.wall & (inside < outside)),
+            "epicardial": self._parts > 0,
+        }
+        return {layer: self._line_weights(mask) for layer, mask in enclosed.items()}
+
+    def _line_weights(self, enclosed: Array) -> Array:
+        """Only the slope across the wall counts, which leaves out the valve's plane and the wall's cut ends."""
+        soft, weights = ndimage.gaussian_filter(enclosed.astype(np.float32), 0.7, axes=(1, 2)), np.zeros(enclosed.shape)
+        slopes = np.stack(np.gradient(soft, *self._spacing[:2], axis=(2, 1)), -1)[self._near]
+        weights[self._near] = np.maximum(-(slopes * self._vectors[RADIAL]).sum(-1), 0)
+        return weights

@@ -17,6 +17,7 @@ CT_EXTENT_MM = (30, 2500)
 LARGEST_CT_LITRES = 1000
 # A sector fills about 60 % of its bounding box, and a round field of view 79 %.
 SECTOR_FILL = 0.74
+CLIP_CORRELATION = 0.7
 
 
 def _sample(array: Array) -> Array:
@@ -52,11 +53,24 @@ def require_ct(image: Image) -> None:
 
 def require_cine(sequence: Sequence) -> None:
     _require_finite(sequence.array)
-    if sequence.modality not in (None, "MR", "US") or np.quantile(_sample(sequence.array), 0.05) < CINE_ABOVE:
-        raise InputError("This sequence looks like CT or another modality. The models track cine MRI and echo.")
     for index, frame in enumerate(sequence.array):
         if len(np.unique(_sample(frame))) <= 4:
             raise InputError(f"Frame {index} is blank or a label map. Give images first, and labels with --labels.")
+
+
+def is_mri_or_echo(sequence: Sequence) -> bool:
+    return sequence.modality in (None, "MR", "US") and bool(np.quantile(_sample(sequence.array), 0.05) >= CINE_ABOVE)
+
+
+def looks_like_clip(planes: Array) -> bool:
+    """Whether (planes, rows, columns) show one place throughout, where a volume's slices would move on."""
+    chosen = planes[np.linspace(0, len(planes) - 1, 5).astype(int)].astype(np.float32)
+    width = max(planes.shape[1:]) / 100
+    detail = ndimage.gaussian_filter(chosen, width, axes=(1, 2)) - ndimage.gaussian_filter(
+        chosen, 4 * width, axes=(1, 2)
+    )
+    with np.errstate(invalid="ignore"):
+        return bool(np.corrcoef(detail.reshape(len(chosen), -1)).min() > CLIP_CORRELATION)
 
 
 def imaged_area(frames: Array) -> Array:
@@ -68,11 +82,16 @@ def imaged_area(frames: Array) -> Array:
     return ndimage.binary_fill_holes(regions == 1 + np.bincount(regions.ravel())[1:].argmax())
 
 
+def narrow_end(area: Array) -> Array:
+    """(x, y) from an area's centre of mass to the middle of its bounding box, in shares of that box."""
+    box = area[ndimage.find_objects(area.astype(np.uint8))[0]]
+    return (0.5 - (np.array(ndimage.center_of_mass(box)) + 0.5) / box.shape)[::-1]
+
+
 def looks_like_ultrasound(frames: Array) -> bool:
     """Whether (frames, rows, columns) show a sector: blank outside, and narrow at one end only."""
     area = imaged_area(frames)
     if not area.any():
         return False
-    box = area[ndimage.find_objects(area.astype(np.uint8))[0]]
-    off_centre = np.abs((np.array(ndimage.center_of_mass(box)) + 0.5) / box.shape - 0.5).max()
-    return bool(box.mean() < SECTOR_FILL and off_centre > 0.03)
+    fill = area.sum() / (area.any(0).sum() * area.any(1).sum())
+    return bool(fill < SECTOR_FILL and np.abs(narrow_end(area)).max() > 0.03)

@@ -48,13 +48,30 @@ def _parser() -> argparse.ArgumentParser:
             help="one vertebra's true level: T7=T8 (now called T7), top=T8, bottom=L5 or R4,P52,S310=T8 (a point, mm)",
         )
 
-    track = command("track", "Track cine MRI or echo from one labelled frame.")
-    track.add_argument("cine", type=Path, nargs="+", metavar="CINE", help="a sequence, or still images in time order")
-    track.add_argument("--labels", type=Path, required=True, metavar="FILE", help="label map of the reference frame")
+    track = command("track", "Find the heart in cine MRI or echo, track it, and measure function and strain.")
+    track.add_argument(
+        "cine", type=Path, nargs="+", metavar="CINE", help="a sequence, still images in time order, or a study's views"
+    )
+    track.add_argument(
+        "--labels", type=Path, metavar="FILE", help="label map of the reference frame (default: outline the heart)"
+    )
     track.add_argument("--reference", type=int, default=0, metavar="N", help="the labelled frame, from 0 (default 0)")
-    track.add_argument("--model", help="mri, echo or a model folder (default: chosen from the images)")
+    track.add_argument("--model", help="mri, echo, a model folder or none (default: chosen from the images)")
     track.add_argument("--ed", type=int, metavar="N", help="end-diastolic frame (default: the largest cavity)")
     track.add_argument("--es", type=int, metavar="N", help="end-systolic frame (default: the smallest cavity)")
+    track.add_argument("--beat", type=int, metavar="N", help="which beat of a longer clip, from 0")
+    track.add_argument(
+        "--no-drift-correction",
+        dest="drift_correction",
+        action="store_false",
+        help="leave a beat's drift in the strain",
+    )
+    track.add_argument(
+        "--view", nargs="+", metavar="VIEW", help="4ch, 2ch, 3ch or sax for each view (default: from its name)"
+    )
+    track.add_argument(
+        "--frame-time", type=float, dest="frame_time_ms", metavar="MS", help="time between frames, replacing the file's"
+    )
     track.add_argument("--cavity", metavar="LABEL", help="value or name of the left ventricle's cavity")
     track.add_argument("--myocardium", metavar="LABEL", help="value or name of its wall")
     track.add_argument("--series", type=int, nargs="+", metavar="NUMBER", help="DICOM series numbers to use")
@@ -65,9 +82,10 @@ def _parser() -> argparse.ArgumentParser:
     train = command("train", "Train a model. The same command resumes a stopped run.", "MODEL")
     train.add_argument("kind", choices=["segmentation", "numbering", "registration"])
     train.add_argument("data", type=Path, metavar="DATA", help="data folder (see docs/training.md)")
-    train.add_argument("--recipe", help="torso (default), torso-local or head-neck; spine; mri or echo")
+    train.add_argument("--recipe", help="such as torso (default), spine, mri or echo (see docs/training.md)")
     train.add_argument("--steps", type=int, metavar="N", help="default: the recipe's")
     train.add_argument("--start-from", metavar="MODEL", help="model or backbone weights to begin with")
+    train.add_argument("--encoder", type=Path, metavar="FILE", help="ResNet-18 weights for an outliner to begin with")
     train.add_argument("--minutes", type=float, help="stop with a checkpoint after this long")
     return parser
 

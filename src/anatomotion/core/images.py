@@ -11,6 +11,14 @@ from numpy.typing import NDArray
 from anatomotion.core.grid import Grid
 
 Array = NDArray[Any]
+FRAME_STEPS_MS = (2, 500)
+
+
+def credible_times(times_ms: Array, frames: int) -> tuple[float, ...] | None:
+    """None for what headers hold when they do not know, such as steps of 0, 1 ms or 1 s."""
+    steps = np.diff(times_ms)
+    credible = len(times_ms) == frames > 1 and steps.min() > 0 and FRAME_STEPS_MS[0] < steps.mean() < FRAME_STEPS_MS[1]
+    return tuple((times_ms - times_ms[0]).tolist()) if credible else None
 
 
 def _require_shape(array: Array, shape: tuple[int, ...]) -> None:
@@ -57,13 +65,16 @@ class Sequence:
     """Frames in time order on one grid: `array[t]` is frame t.
 
     `calibrated` is false where the grid's spacing is not known to be millimetres.
-    `modality` is DICOM's code (MR, US), where the file states one.
+    `modality` is DICOM's code (MR, US), where the file states one, `times_ms` the frames' times
+    from the first, and `chambers` the long-axis view that its name or description gives.
     """
 
     array: Array
     grid: Grid
     calibrated: bool = True
     modality: str | None = None
+    times_ms: tuple[float, ...] | None = None
+    chambers: str | None = None
 
     def __post_init__(self) -> None:
         _require_shape(self.array, (len(self.array), *self.grid.shape))
@@ -90,8 +101,8 @@ class DisplacementField:
     def __post_init__(self) -> None:
         _require_shape(self.array, (*self.grid.shape, self.grid.dimension))
 
-    @classmethod
-    def from_pixel_steps(cls, steps: Array, grid: Grid) -> DisplacementField:
-        """From in-plane (slices, rows, columns, 2) steps along the grid's x and y axes."""
-        vectors = steps.reshape(-1, 2) @ grid.index_to_mm[:, :2].T.astype(np.float32)
-        return cls(vectors.reshape(*grid.shape, grid.dimension), grid)
+
+def steps_to_mm(steps: Array, grid: Grid) -> Array:
+    """From steps in pixels along the grid's first two or three axes, to the vectors of a `DisplacementField`."""
+    matrix = grid.index_to_mm[:, : steps.shape[-1]].T.astype(np.float32)
+    return (steps.reshape(-1, len(matrix)) @ matrix).reshape(*steps.shape[:-1], grid.dimension)

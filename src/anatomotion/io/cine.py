@@ -1,4 +1,4 @@
-"""Reading a sequence and the labels of one of its frames."""
+"""Reading a study's views, or one sequence and the labels of one of its frames."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,43 +6,42 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from anatomotion.checks.content import looks_like_ultrasound
+from anatomotion.anatomy.heart_segments import chambers_named
+from anatomotion.checks.content import looks_like_clip, looks_like_ultrasound
 from anatomotion.core.errors import InputError
 from anatomotion.core.grid import Grid
-from anatomotion.core.images import Array, LabelMap, Sequence
+from anatomotion.core.images import Array, LabelMap, Sequence, credible_times
 from anatomotion.core.notes import Note
-from anatomotion.io.dicom import is_dicom_input, read_cine_series
+from anatomotion.io.dicom import is_dicom_input
+from anatomotion.io.dicom_cine import read_cine_views
 from anatomotion.io.files import ImageFile, read_image_file, segments_of
 from anatomotion.io.itk import array_to_itk, resample
 from anatomotion.io.limits import require_within_limits
 
-MOST_LABELS = 64
+MOST_LABELS, MOST_VIEWS = 64, 12
 SLICE_STEPS_MM = (2.0, 20.0)
 # Labels on another grid belong to this sequence only if resampling keeps about all of them.
 KEPT_SHARE = (0.9, 1.1)
 
 
+def read_study(paths: list[Path], series: list[int] | None, notes: list[Note]) -> list[Sequence]:
+    """Every view that the files hold."""
+    views = _read_views(paths, None, series, notes)
+    if len(views) > MOST_VIEWS:
+        raise InputError(f"A study can have {MOST_VIEWS} views, and this has {len(views)}. Choose files, or --series.")
+    return views
+
+
 def read_cine(
     paths: list[Path], labels_path: Path, reference: int, series: list[int] | None, notes: list[Note]
 ) -> tuple[Sequence, LabelMap]:
-    """The sequence, and the labels of frame `reference` on its grid."""
-    if not paths:
-        raise InputError("No sequence was given.")
-    is_dicom = [is_dicom_input(path) for path in paths]
+    """The one sequence, and the labels of frame `reference` on its grid."""
     if is_dicom_input(labels_path):
         raise InputError(f"{labels_path} is DICOM or a folder. Give the labels as one NIfTI or NRRD file.")
     label_file = read_image_file(labels_path)
-    if all(is_dicom):
-        sequence = read_cine_series(paths, series)
-    elif any(is_dicom) or series:
-        raise InputError("DICOM cannot be mixed with other formats, and --series applies to DICOM alone.")
-    else:
-        sequence = _from_files(paths, label_file, notes)
-    if len(sequence) < 2:
-        raise InputError(
-            f"{paths[0]} is one still image with no time axis. Give a 4-D file, a clip, or its frames in order."
-        )
-    require_within_limits(paths[0], sequence.array.size, len(sequence))
+    sequence, *others = _read_views(paths, label_file, series, notes)
+    if others:
+        raise InputError(f"{paths[0]} is a whole clip, and labels belong to one. Give one clip, or leave out --labels.")
     require_frame("--reference", reference, len(sequence))
     return sequence, _labels(label_file, labels_path, sequence, reference, notes)
 
@@ -52,35 +51,77 @@ def require_frame(option: str, frame: int | None, count: int) -> None:
         raise InputError(f"{option} {frame} is not a frame of this sequence, whose frames are 0 to {count - 1}.")
 
 
-def _from_files(paths: list[Path], labels: ImageFile, notes: list[Note]) -> Sequence:
-    files = [read_image_file(path) for path in paths]
-    first = files[0]
-    if len(files) > 1:
-        for path, file in zip(paths, files, strict=True):
-            if len(file.frames) > 1 or _third_axis_is_time(file, labels):
-                raise InputError(f"{path} is a whole clip. Track one clip at a time, or give one file per frame.")
-            if not file.grid.matches(first.grid):
-                raise InputError(
-                    f"{path} and {paths[0]} differ in size or position, so they are not frames of one sequence."
-                )
-        frames, grid = np.concatenate([file.frames for file in files]), first.grid
-    elif _third_axis_is_time(first, labels):
-        frames, grid = first.frames[0], _plane(first.grid)
-        notes.append(Note("third_axis_is_time", f"The file's third axis was read as {len(frames)} frames in time."))
+def _read_views(
+    paths: list[Path], labels: ImageFile | None, series: list[int] | None, notes: list[Note]
+) -> list[Sequence]:
+    if not paths:
+        raise InputError("No sequence was given.")
+    is_dicom = [is_dicom_input(path) for path in paths]
+    if all(is_dicom):
+        views = read_cine_views(paths, series, labels is not None, notes)
+    elif any(is_dicom) or series:
+        raise InputError("DICOM cannot be mixed with other formats, and --series applies to DICOM alone.")
     else:
-        frames, grid = first.frames, first.grid
+        views = _from_files(paths, labels, notes)
+    if len(views[0]) < 2:
+        raise InputError(
+            f"{paths[0]} is one still image with no time axis. Give a 4-D file, a clip, or its frames in order."
+        )
+    require_within_limits(paths[0], sum(view.array.size for view in views), max(map(len, views)))
+    return views
+
+
+def _from_files(paths: list[Path], labels: ImageFile | None, notes: list[Note]) -> list[Sequence]:
+    """Whole clips are views of one study, and still images are frames of one view."""
+    files = [_with_time_axis(read_image_file(path), labels, notes) for path in paths]
+    clips = [len(file.frames) > 1 for file in files]
+    if all(clips):
+        return [_sequence(file, path) for file, path in zip(files, paths, strict=True)]
+    if any(clips):
+        raise InputError(
+            f"{paths[clips.index(True)]} is a whole clip among still images. Give clips, or one file per frame."
+        )
+    for path, file in zip(paths, files, strict=True):
+        if not file.grid.matches(files[0].grid):
+            raise InputError(
+                f"{path} and {paths[0]} differ in size or position, so they are not frames of one sequence."
+            )
+    return [
+        _sequence(replace(files[0], frames=np.concatenate([file.frames for file in files]), frame_step_s=0), paths[0])
+    ]
+
+
+def _sequence(file: ImageFile, path: Path) -> Sequence:
+    grid, count = file.grid, len(file.frames)
     # Exactly 1 is what programs write for a single plane whose scale they do not know.
     calibrated = grid.stack_shape[0] > 1 or grid.spacing_mm[:2] != (1, 1)
-    return Sequence(frames, grid, calibrated, "US" if first.was_colour else None)
+    times = credible_times(np.arange(count) * file.frame_step_s * 1000, count)
+    return Sequence(file.frames, grid, calibrated, "US" if file.was_colour else None, times, chambers_named(path.name))
 
 
-def _third_axis_is_time(file: ImageFile, labels: ImageFile) -> bool:
-    """The header cannot say. It is time where the step is no slice distance, for an echo or with 2-D labels."""
+def _with_time_axis(file: ImageFile, labels: ImageFile | None, notes: list[Note]) -> ImageFile:
+    if not _third_axis_is_time(file, labels):
+        return file
+    notes.append(Note("third_axis_is_time", f"A file's third axis was read as {file.grid.size[2]} frames in time."))
+    return replace(file, frames=file.frames[0], grid=_plane(file.grid))
+
+
+def _third_axis_is_time(file: ImageFile, labels: ImageFile | None) -> bool:
+    """The header cannot say. It is time where the step is no slice distance, and labels or images are a plane's."""
     if len(file.frames) > 1 or file.grid.stack_shape[0] == 1:
         return False
-    if labels.grid.stack_shape[0] == 1 and not SLICE_STEPS_MM[0] <= file.grid.spacing_mm[2] <= SLICE_STEPS_MM[1]:
+    if SLICE_STEPS_MM[0] <= file.grid.spacing_mm[2] <= SLICE_STEPS_MM[1]:
+        return False
+    if labels and labels.grid.stack_shape[0] == 1:
         return True
-    return file.grid.spacing_mm[2] == 1 and (file.was_colour or looks_like_ultrasound(file.frames[0]))
+    echo = file.grid.spacing_mm[2] == 1 and (file.was_colour or looks_like_ultrasound(file.frames[0]))
+    # The slices of a volume can show a sector too, but do not stay in one place.
+    return (echo and _sector_stays(file.frames[0])) or (labels is None and looks_like_clip(file.frames[0]))
+
+
+def _sector_stays(planes: Array) -> bool:
+    areas = [np.count_nonzero(plane > planes.min()) for plane in (planes[0], planes[len(planes) // 2], planes[-1])]
+    return bool(min(areas) > 0.7 * max(areas))
 
 
 def _plane(grid: Grid) -> Grid:

@@ -31,6 +31,7 @@ class ImageFile:
     grid: Grid
     was_colour: bool
     metadata: dict[str, str]
+    frame_step_s: float = 0
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,9 @@ def read_image_file(path: Path) -> ImageFile:
         return ImageFile(to_grey(array), grid, True, metadata)
     if components > 1 and len(array) > 1:
         raise InputError(f"{path} has {components} values per voxel in every frame. Give grey or RGB frames.")
-    return ImageFile(array[..., 0] if components == 1 else np.moveaxis(array[0], -1, 0), grid, False, metadata)
+    frames = array[..., 0] if components == 1 else np.moveaxis(array[0], -1, 0)
+    # ITK turns NIfTI's unit of time into seconds.
+    return ImageFile(frames, grid, False, metadata, *reader.GetSpacing()[3:4])
 
 
 def _nifti_voxels(path: Path, components: int) -> Array:

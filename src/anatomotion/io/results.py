@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from anatomotion.io.itk import array_to_itk
 
 SCHEMA_VERSION = 1
 NIFTI_HEADER_BYTES = 352
+# Bounds the memory that images hold until they are written.
+WAITING_IMAGES = 4
 SUMMARY, REPORT, LABELS = "results.json", "report.html", "labels.nii.gz"
 UNCERTAINTY, PRIOR, DEFORMATION = "uncertainty.nii.gz", "prior.nii.gz", "deformation.nii.gz"
 CT_ENTRIES = [LABELS, UNCERTAINTY, PRIOR, DEFORMATION, REPORT, SUMMARY]
@@ -84,10 +87,16 @@ def write_image(path: Path, array: Array, grid: Grid) -> None:
 
 @contextmanager
 def writing_images(folder: Path) -> Iterator[Callable[[str, Array, Grid], None]]:
-    """Yields `write(name, array, grid)`, which compresses on another core. All is written on leaving."""
-    writes: list[Future[None]] = []
-    with ThreadPoolExecutor(1) as pool:
-        yield lambda name, array, grid: writes.append(pool.submit(write_image, folder / name, array, grid))
+    """Yields `write(name, array, grid)`, which compresses on other cores. All is written on leaving."""
+    writes: deque[Future[None]] = deque()
+
+    def submit(name: str, array: Array, grid: Grid) -> None:
+        writes.append(pool.submit(write_image, folder / name, array, grid))
+        if len(writes) > WAITING_IMAGES:
+            writes.popleft().result()
+
+    with ThreadPoolExecutor(2) as pool:
+        yield submit
     for write in writes:
         write.result()
 

@@ -13,12 +13,12 @@ from torch import Tensor, nn
 
 from anatomotion.core.errors import InputError
 
-# Version 2 added the local stage, so a folder of version 1 reads as it is.
-FORMAT_VERSION = 2
+# Versions 2 and 3 each added an optional stage, so older folders read as they are.
+FORMAT_VERSION = 3
 BUILT_IN = Path(__file__).parents[1] / "weights"
 DESCRIPTION, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
-# The local stage has its own file, so that either stage can change without the other being stored again.
-LOCAL_WEIGHTS, LOCAL_PREFIX = "local.safetensors", "local."
+# A later stage has its own file, so that either stage can change without the other being stored again.
+STAGE_WEIGHTS = {"local": "local.safetensors", "outliner": "outliner.safetensors"}
 # Larger tensors are stored as 8-bit integers with a scale per output channel, which halves the CT model.
 LARGE_TENSOR = 200_000
 SCALE_SUFFIX = ":scale"
@@ -40,9 +40,7 @@ class Description:
 def save_model(folder: Path, description: Description, network: nn.Module, card: str) -> None:
     files: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, value in network.state_dict().items():
-        files[LOCAL_WEIGHTS if key.startswith(LOCAL_PREFIX) else WEIGHTS] |= _packed(
-            key, value.detach().cpu().contiguous()
-        )
+        files[STAGE_WEIGHTS.get(key.split(".")[0], WEIGHTS)] |= _packed(key, value.detach().cpu().contiguous())
     for name, tensors in files.items():
         (folder / name).write_bytes(save(tensors))
     (folder / CARD).write_text(card, encoding="utf-8")
@@ -94,8 +92,8 @@ def load_model(
         if description.kind != kind:
             raise InputError(f"'{model}' is a {description.kind} model, and this job needs a {kind} model.")
         network = network_type(**description.architecture)
-        local = read_weights(folder / LOCAL_WEIGHTS) if description.architecture.get("local") else {}
-        network.load_state_dict(read_weights(folder / WEIGHTS) | local)
+        files = [WEIGHTS, *(name for stage, name in STAGE_WEIGHTS.items() if description.architecture.get(stage))]
+        network.load_state_dict({key: value for name in files for key, value in read_weights(folder / name).items()})
     except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(f"The {DESCRIPTION} in {folder} is damaged or does not describe its weights.") from error
     return network.to(device).eval().requires_grad_(False), description

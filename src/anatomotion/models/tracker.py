@@ -1,22 +1,16 @@
 """The two networks of adaptive correspondence scoring: displacement and score."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from anatomotion.models.outliner import Outliner, normalised_convolution
 from anatomotion.models.warping import resize_field, warp
 
 SIZE_MULTIPLE = 16
-
-
-def _convolution(channels_in: int, channels_out: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(channels_in, channels_out, 3, stride, 1, bias=False),
-        nn.BatchNorm2d(channels_out),
-        nn.ReLU(inplace=True),
-    )
 
 
 class FeaturePyramid(nn.Module):
@@ -24,10 +18,12 @@ class FeaturePyramid(nn.Module):
 
     def __init__(self, widths: list[int]) -> None:
         super().__init__()
-        self.stem = _convolution(1, widths[0])
-        self.down = nn.ModuleList(nn.Sequential(_convolution(a, b, 2), _convolution(b, b)) for a, b in pairwise(widths))
+        self.stem = normalised_convolution(1, widths[0])
+        self.down = nn.ModuleList(
+            nn.Sequential(normalised_convolution(a, b, 2), normalised_convolution(b, b)) for a, b in pairwise(widths)
+        )
         self.reduce = nn.ModuleList(nn.Conv2d(deep, shallow, 1) for shallow, deep in pairwise(widths[1:]))
-        self.up = nn.ModuleList(_convolution(width, width) for width in widths[1:-1])
+        self.up = nn.ModuleList(normalised_convolution(width, width) for width in widths[1:-1])
 
     def forward(self, frames: Tensor) -> list[Tensor]:
         x = self.stem(frames).contiguous(memory_format=torch.channels_last)
@@ -46,7 +42,9 @@ class VelocityStep(nn.Module):
         hidden = width * 3 // 4
         head = nn.Conv2d(hidden, 2, 3, padding=1, bias=False)
         nn.init.normal_(head.weight, std=1e-4)
-        self.layers = nn.Sequential(_convolution(2 * width, width), _convolution(width, hidden), head)
+        self.layers = nn.Sequential(
+            normalised_convolution(2 * width, width), normalised_convolution(width, hidden), head
+        )
 
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
         both_orders = torch.cat([torch.cat([source, target], 1), torch.cat([target, source], 1)])
@@ -88,9 +86,15 @@ class ScoreNetwork(nn.Module):
 
 
 class Tracker(nn.Module):
-    """Both networks. Frames are (batch, 1, rows, columns) in [0, 1], sized in multiples of `SIZE_MULTIPLE`."""
+    """Both networks, and an outliner if the model has one.
 
-    def __init__(self, widths: list[int], score_widths: list[int], classes: int) -> None:
+    Frames are (batch, 1, rows, columns) in [0, 1], sized in multiples of `SIZE_MULTIPLE`.
+    """
+
+    def __init__(
+        self, widths: list[int], score_widths: list[int], classes: int, outliner: dict[str, Any] | None = None
+    ) -> None:
         super().__init__()
         self.displacement = DisplacementNetwork(widths, classes)
         self.score = ScoreNetwork(score_widths)
+        self.outliner = Outliner(**outliner) if outliner else None

@@ -1,4 +1,4 @@
-"""2-D warps on tensors. Fields are (batch, 2, rows, columns), in pixels, x first; they pull values."""
+"""2-D and 3-D warps on tensors. Fields are (batch, axes, *shape), in pixels, x first; they pull values."""
 
 import math
 
@@ -9,31 +9,39 @@ from torch import Tensor
 SQUARINGS = 5
 
 
-def pixel_centres(rows: int, columns: int, device: torch.device) -> Tensor:
-    """(rows, columns, 2) positions as `grid_sample` wants them, with `align_corners=False`."""
-    y, x = ((torch.arange(n, device=device) * 2 + 1) / n - 1 for n in (rows, columns))
-    return torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=-1)
+def pixel_centres(shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """(*shape, axes) positions as `grid_sample` wants them, with `align_corners=False`."""
+    along_axes = [(torch.arange(n, device=device) * 2 + 1) / n - 1 for n in shape]
+    return torch.stack(torch.meshgrid(along_axes, indexing="ij")[::-1], dim=-1)
+
+
+def _per_component(field: Tensor, values: list[float]) -> Tensor:
+    return field.new_tensor(values[::-1]).reshape(-1, *[1] * len(values))
 
 
 def warp(images: Tensor, field: Tensor) -> Tensor:
     """`images(x + field(x))`; the border value continues outside."""
-    rows, columns = field.shape[2:]
-    positions = pixel_centres(rows, columns, field.device) + field.movedim(1, -1) * field.new_tensor(
-        [2 / columns, 2 / rows]
-    )
-    return F.grid_sample(images.float(), positions, padding_mode="border", align_corners=False)
+    shape = field.shape[2:]
+    centres = pixel_centres(shape, field.device).movedim(-1, 0).contiguous()
+    positions = torch.addcmul(centres, field, _per_component(field, [2 / n for n in shape]))
+    return F.grid_sample(images.float(), positions.movedim(1, -1), padding_mode="border", align_corners=False)
+
+
+def resize(maps: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return F.interpolate(maps, shape, mode="bilinear" if len(shape) == 2 else "trilinear")
 
 
 def resize_field(field: Tensor, shape: tuple[int, ...]) -> Tensor:
     """The same motion on another number of pixels over the same extent."""
-    gain = field.new_tensor([shape[1] / field.shape[3], shape[0] / field.shape[2]])
-    return F.interpolate(field * gain[:, None, None], shape, mode="bilinear")
+    return resize(
+        field * _per_component(field, [new / old for new, old in zip(shape, field.shape[2:], strict=True)]), shape
+    )
 
 
-def integrate(velocity: Tensor) -> Tensor:
+def integrate(velocity: Tensor, squarings: int = SQUARINGS) -> Tensor:
     """The displacement after unit time, by scaling and squaring. Its inverse is `integrate(-velocity)`."""
-    field = velocity / 2**SQUARINGS
-    for _ in range(SQUARINGS):
+    field = velocity / 2**squarings
+    for _ in range(squarings):
         field = field + warp(field, field)
     return field
 

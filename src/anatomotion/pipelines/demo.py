@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from anatomotion.cardiac.result import TrackResult
+from anatomotion.cardiac.result import Summary
 from anatomotion.core.notes import Note
 from anatomotion.core.progress import Progress, part_of, silent
 from anatomotion.correction.structures import SegmentResult
@@ -20,7 +20,7 @@ CT, MRI, ECHO = "ct_phantom", "mri_phantom", "echo_clip"
 
 def demo(
     output: str | Path, *, device: str = "auto", overwrite: bool = False, progress: Progress = silent
-) -> dict[str, SegmentResult | TrackResult]:
+) -> dict[str, SegmentResult | Summary]:
     """Write a result folder each for a CT phantom, a cine MRI phantom and a real echo clip, and their `inputs`."""
     with result_folder(Path(output), ["inputs", CT, MRI, ECHO], [], overwrite) as folder:
         progress(0, "Generating phantoms")
@@ -47,12 +47,12 @@ def demo(
             f"This is the real echo clip that pydicom ships. The outline on frame {LABELLED_FRAME} is model-labelled, "
             "and the clip has no reference values."
         )
-        jobs: dict[str, tuple[Callable[..., SegmentResult | TrackResult], str]] = {
+        jobs: dict[str, tuple[Callable[..., SegmentResult | Summary], str]] = {
             CT: (partial(segment, ct_file), about_ct),
             MRI: (partial(track, frame_files, labels=heart_labels), about_mri),
             ECHO: (partial(track, echo_clip(), labels=clip_labels, reference=LABELLED_FRAME), about_echo),
         }
-        results: dict[str, SegmentResult | TrackResult] = {}
+        results: dict[str, SegmentResult | Summary] = {}
         for index, (name, (job, about)) in enumerate(jobs.items()):
             share = part_of(progress, index / len(jobs), (index + 1) / len(jobs))
             results[name] = job(folder / name, device=device, remark=Note("demo", about), progress=share)

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import cast
 
 import torch
 from torch import nn
@@ -12,13 +11,24 @@ from torch import nn
 from anatomotion.core.errors import InputError
 from anatomotion.core.progress import Progress, silent
 from anatomotion.models.device import choose_device
-from anatomotion.models.refiner import Refiner
+from anatomotion.models.outliner import Outliner
 from anatomotion.models.segmenter import Segmenter
-from anatomotion.models.store import DESCRIPTION, WEIGHTS, Description, find_model, load_model, read_weights, save_model
+from anatomotion.models.store import (
+    DESCRIPTION,
+    WEIGHTS,
+    Description,
+    Network,
+    find_model,
+    load_model,
+    read_weights,
+    save_model,
+)
+from anatomotion.models.tracker import Tracker
 from anatomotion.training.cache import Case, read_cache, write_cache
 from anatomotion.training.local_task import LocalTask
 from anatomotion.training.loop import fit
-from anatomotion.training.recipes import RECIPES, CineRecipe, CtRecipe, LocalRecipe, Recipe, SpineRecipe
+from anatomotion.training.outline_task import OutlineTask
+from anatomotion.training.recipes import RECIPES, CineRecipe, CtRecipe, LocalRecipe, OutlineRecipe, Recipe, SpineRecipe
 from anatomotion.training.registration_task import RegistrationTask
 from anatomotion.training.segmentation_task import SegmentationTask
 from anatomotion.training.spine_task import SpineTask
@@ -32,6 +42,7 @@ def train(
     recipe: str | None = None,
     steps: int | None = None,
     start_from: str | Path | None = None,
+    encoder: str | Path | None = None,
     minutes: float | None = None,
     device: str = "auto",
     progress: Progress = silent,
@@ -40,6 +51,7 @@ def train(
 
     The same call resumes a stopped run. Returns whether the model was finished before `minutes` ran out.
     `start_from` is a model, or a safetensors file with the CT network's backbone alone.
+    `encoder` is a safetensors file with a ResNet-18, from which an outliner starts.
 
     >>> anatomotion.train("registration", "acdc/train", "my-model", recipe="mri", steps=2000)
     """
@@ -57,7 +69,7 @@ def train(
     cases = _cached_cases(work, run, lambda: _prepare(Path(data), settings, start_from, progress))
 
     torch.manual_seed(0)
-    task: SegmentationTask | LocalTask | SpineTask | RegistrationTask
+    task: SegmentationTask | LocalTask | SpineTask | RegistrationTask | OutlineTask
     match settings:
         case CtRecipe():
             task = SegmentationTask.of(cases, settings, processor, warm=weights is not None)
@@ -67,16 +79,21 @@ def train(
             task = SpineTask(cases, settings, processor)
         case CineRecipe():
             task = RegistrationTask.of(cases, settings, processor)
+        case OutlineRecipe():
+            task, weights = OutlineTask(cases, settings, processor), None
+            if encoder is not None:
+                _start_encoder(task.network, Path(encoder))
     if weights is not None:
         _start_from(task.network, weights, str(start_from))
     if not fit(task, settings.steps, work, seconds=None if minutes is None else minutes * 60, progress=progress):
         return False
     title = output.resolve().name
     network: nn.Module = task.network
-    if isinstance(settings, LocalRecipe):
-        network, description = _global_stage(start_from)
-        network.local = cast(Refiner, task.network)
-        architecture = description.architecture | {"local": settings.local_architecture()}
+    if isinstance(settings, LocalRecipe | OutlineRecipe):
+        stage, first_type = ("local", Segmenter) if isinstance(settings, LocalRecipe) else ("outliner", Tracker)
+        network, description = _first_stage(start_from, settings, first_type)
+        setattr(network, stage, task.network)
+        architecture = description.architecture | {stage: settings.stage_architecture()}
         description = replace(description, name=title, architecture=architecture)
     else:
         description = settings.description(title)
@@ -110,10 +127,17 @@ def _start_from(network: nn.Module, weights: dict[str, torch.Tensor], source: st
     network.load_state_dict(fitting, strict=False)
 
 
-def _global_stage(model: str | Path | None) -> tuple[Segmenter, Description]:
+def _start_encoder(network: Outliner, path: Path) -> None:
+    try:
+        network.start_from_photographs(read_weights(path))
+    except (KeyError, RuntimeError) as error:
+        raise InputError(f"{path} does not hold a ResNet-18.") from error
+
+
+def _first_stage(model: str | Path | None, recipe: Recipe, network_type: type[Network]) -> tuple[Network, Description]:
     if model is None:
-        raise InputError("A local stage is added to a finished model. Name that with --start-from.")
-    return load_model(model, "segmentation", Segmenter, torch.device("cpu"))
+        raise InputError("This recipe adds a stage to a finished model. Name that with --start-from.")
+    return load_model(model, recipe.kind, network_type, torch.device("cpu"))
 
 
 def _cached_cases(work: Path, run: dict[str, object], prepare: Callable[[], dict[str, Case]]) -> dict[str, Case]:
@@ -137,13 +161,16 @@ def _prepare(data: Path, recipe: Recipe, start_from: str | Path | None, progress
     from anatomotion.training.prepare_cine import prepare_cine
     from anatomotion.training.prepare_ct import prepare_ct
     from anatomotion.training.prepare_local import prepare_local
+    from anatomotion.training.prepare_outlines import prepare_outlines
     from anatomotion.training.prepare_spines import prepare_spines
 
     match recipe:
         case CtRecipe():
             return prepare_ct(data, recipe)
         case LocalRecipe():
-            return prepare_local(data, recipe, _global_stage(start_from)[0])
+            return prepare_local(data, recipe, _first_stage(start_from, recipe, Segmenter)[0])
+        case OutlineRecipe():
+            return prepare_outlines(data, recipe, _first_stage(start_from, recipe, Tracker)[0])
         case SpineRecipe():
             return prepare_spines(data, recipe)
         case CineRecipe():

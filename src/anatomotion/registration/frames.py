@@ -4,17 +4,25 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from anatomotion.models.warping import resize
+
 WHITE_QUANTILE = 0.99
 
 
-def network_frames(frames: Tensor, shape: tuple[int, int]) -> Tensor:
-    """Resample (frames, slices, rows, columns) to `shape` pixels over the same extent, and scale to [0, 1].
+def resampled(maps: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """(batch, channels, ...) on `shape` pixels over the same extent, without aliasing within a slice."""
+    planes = F.interpolate(maps.flatten(1, -3), shape[-2:], mode="bilinear", antialias=True)
+    return planes if len(shape) == 2 else resize(planes.unflatten(1, maps.shape[1:3]), shape)
 
-    All frames of a slice share one scale, since the method takes tissue to keep its intensity.
+
+def network_frames(frames: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Resample (frames, planes, ...) to `shape`, and scale to [0, 1].
+
+    All frames of a plane share one scale, since the method takes tissue to keep its intensity.
     """
-    resized = F.interpolate(frames.float(), shape, mode="bilinear", antialias=True)
-    per_slice = resized.transpose(0, 1).flatten(1)
-    black = per_slice.amin(1)
-    white = per_slice.kthvalue(int(WHITE_QUANTILE * per_slice.shape[1]), dim=1).values
+    by_plane = resampled(frames.float(), shape).movedim(1, -1)
+    values = by_plane.flatten(0, -2).T
+    black = values.amin(1)
+    white = values.kthvalue(int(WHITE_QUANTILE * values.shape[1]), dim=1).values
     span = (white - black).clamp_min(torch.finfo(torch.float32).tiny)
-    return ((resized - black[:, None, None]) / span[:, None, None]).clamp(0, 1)
+    return ((by_plane - black) / span).clamp(0, 1).movedim(-1, 1).contiguous()

@@ -1,4 +1,4 @@
-"""Moving arrays through in-plane steps, which are (slices, rows, columns, 2) in pixels, x first."""
+"""Moving arrays through steps, which are (slices, rows, columns, 2 or 3) in pixels, x first."""
 
 import numpy as np
 import torch
@@ -9,17 +9,17 @@ from anatomotion.models.warping import warp
 
 def pull_labels(labels: Array, steps: Array) -> Array:
     """Nearest-neighbour resampling as ITK does it: halves round up, and outside the image is 0."""
-    slices, rows, columns = labels.shape
-    x = np.floor(np.arange(columns) + steps[..., 0] + 0.5).astype(np.intp)
-    y = np.floor(np.arange(rows)[:, None] + steps[..., 1] + 0.5).astype(np.intp)
-    padded = np.pad(labels, [(0, 0), (1, 1), (1, 1)])
-    return padded[np.arange(slices)[:, None, None], y.clip(-1, rows) + 1, x.clip(-1, columns) + 1]
+    indices = [index + 1 for index in np.indices(labels.shape, np.int32, sparse=True)]
+    for axis, step in enumerate(np.moveaxis(steps, -1, 0), 1):
+        indices[-axis] = (indices[-axis] + np.floor(step + 0.5).astype(np.int32)).clip(0, labels.shape[-axis] + 1)
+    return np.pad(labels, 1)[tuple(indices)]
 
 
 def pull_values(values: Array, steps: Array) -> Array:
     """Linear resampling of (slices, rows, columns, channels)."""
-    moved = warp(torch.from_numpy(values).movedim(-1, 1), torch.from_numpy(steps).movedim(-1, 1))
-    return moved.movedim(1, -1).numpy()
+    batch = (None,) if steps.shape[-1] == 3 else ()
+    moved = warp(*(torch.from_numpy(array)[batch].movedim(-1, 1) for array in (values, steps)))
+    return moved.movedim(1, -1).reshape(values.shape).numpy()
 
 
 def chain(first: Array, then: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from PIL import Image
 
 from anatomotion import __version__
 from anatomotion.anatomy.colours import colour_of
@@ -20,6 +21,15 @@ def picture(figure: Figure) -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=100, pil_kwargs={"compress_level": 2})
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+
+
+def moving_picture(frames: list[Image.Image], frame_ms: float) -> str:
+    """A looping animation as a data URL."""
+    webp = io.BytesIO()
+    frames[0].save(
+        webp, "WEBP", save_all=True, append_images=frames[1:], duration=round(frame_ms), quality=85, method=0
+    )
+    return "data:image/webp;base64," + base64.b64encode(webp.getvalue()).decode()
 
 
 def write_page(path: Path, template: str, **content: Any) -> None:

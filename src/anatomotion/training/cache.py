@@ -11,6 +11,8 @@ from anatomotion.core.images import Array
 Case = dict[str, Array]
 # The entry of a CT cache that is no case: the state that the prior starts from.
 PRIOR_ENTRY = "(prior)"
+# Added to a patient's name for the long-axis planes made from that patient's slices.
+LONG_AXIS_SUFFIX = " (long axis)"
 
 
 def write_cache(path: Path, cases: dict[str, Case]) -> None:

@@ -74,9 +74,7 @@ class _RandomView:
     def __init__(self, pair: SlicePair, offsets: Tensor, recipe: CineRecipe) -> None:
         self.pair, self.offsets, self.recipe = pair, offsets, recipe
         shape, device = (recipe.crop, recipe.crop), pair.frames.device
-        angle = math.radians(uniform(-recipe.rotation_degrees, recipe.rotation_degrees))
-        stretch = [uniform(0.92, 1.08) * (-1 if chance(0.5) else 1), uniform(0.92, 1.08)]
-        self.matrix = _rotation(angle, device) * torch.tensor(stretch, device=device) * math.exp(uniform(-0.2, 0.25))
+        self.matrix = random_matrix(recipe, device)
         self.shift = torch.randn(2, 1, 1, device=device) * 5 + smooth_noise(2, shape, 32, device) * 1.5
         self.gain = (smooth_noise(1, shape, 64, device) * 0.12 + uniform(-0.25, 0.2)).exp()
         self.gamma = math.exp(uniform(-0.4, 0.5))
@@ -91,8 +89,15 @@ class _RandomView:
         return (frame**self.gamma * self.gain + noise).clamp(0, 1), labels
 
 
+def random_matrix(recipe: CineRecipe, device: torch.device) -> Tensor:
+    """A turn, a zoom, a slight stretch and perhaps a mirror."""
+    angle = math.radians(uniform(-recipe.rotation_degrees, recipe.rotation_degrees))
+    stretch = [uniform(0.92, 1.08) * (-1 if chance(0.5) else 1), uniform(0.92, 1.08)]
+    return _rotation(angle, device) * torch.tensor(stretch, device=device) * math.exp(uniform(-0.2, 0.25))
+
+
 def _offsets(crop: int, device: torch.device) -> Tensor:
-    return pixel_centres(crop, crop, device) * crop / 2
+    return pixel_centres((crop, crop), device) * crop / 2
 
 
 def _rotation(angle: float, device: torch.device) -> Tensor:

@@ -38,7 +38,7 @@ class _Patch:
 class LocalTask(Task):
     def __init__(self, cache: dict[str, Case], recipe: LocalRecipe, device: torch.device) -> None:
         super().__init__()
-        self.network, self.recipe = Refiner(**recipe.local_architecture()).to(device), recipe
+        self.network, self.recipe = Refiner(**recipe.stage_architecture()).to(device), recipe
         held_out = recipe.global_stage.validation_cases
         self.cases = [CtCase(case, device) for name, case in cache.items() if name not in held_out]
         self.held_out = [CtCase(cache[name], device) for name in held_out if name in cache]

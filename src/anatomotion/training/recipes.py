@@ -1,7 +1,7 @@
 """The settings that the built-in models were trained with."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from anatomotion.anatomy import head_neck, torso
@@ -38,6 +38,26 @@ class CineRecipe:
     def description(self, name: str) -> Description:
         preprocessing = {"view": self.view, "spacing_mm": self.spacing_mm}
         return Description(name, self.kind, self.architecture(), self.classes, preprocessing)
+
+
+@dataclass(frozen=True)
+class OutlineRecipe:
+    """An outliner for a finished tracker, which sees the data as `tracking` does."""
+
+    kind: ClassVar[str] = "registration"
+    tracking: CineRecipe
+    steps: int
+    widths: tuple[int, ...] = (32, 64, 96)
+    batch_size: int = 12
+    learning_rate: float = 1.5e-3
+    # Of the slices drawn. The rest are guided by their own labels, slightly moved.
+    unguided_share: float = 0.38
+    other_phase_share: float = 0.5
+    # Long-axis planes made from short-axis slices, since no labelled ones are to be had.
+    long_axis_share: float = 0.0
+
+    def stage_architecture(self) -> dict[str, Any]:
+        return {"widths": list(self.widths), "classes": len(self.tracking.classes)}
 
 
 @dataclass(frozen=True)
@@ -107,7 +127,7 @@ class LocalRecipe:
     synthetic_share: float = 0.3
     class_contrast_hu: float = 10.0
 
-    def local_architecture(self) -> dict[str, Any]:
+    def stage_architecture(self) -> dict[str, Any]:
         return {"widths": list(self.widths), "families": torso.FAMILIES}
 
 
@@ -133,7 +153,30 @@ class SpineRecipe:
         return Description(name, self.kind, self.architecture(), torso.VERTEBRAE, {"orientation": "LPS"})
 
 
-Recipe = CineRecipe | CtRecipe | LocalRecipe | SpineRecipe
+Recipe = CineRecipe | OutlineRecipe | CtRecipe | LocalRecipe | SpineRecipe
+
+MRI = CineRecipe(
+    view="short_axis",
+    classes={1: "right_ventricle", 2: "myocardium", 3: "left_ventricle"},
+    spacing_mm=1.5,
+    crop=96,
+    rotation_degrees=180,
+    score_trust=0.02,
+    steps=12000,
+    steep_velocity=0.15,
+    label_weight=0.25,
+    wall_smoothness=0.2,
+    known_motion_weight=0.008,
+)
+ECHO = CineRecipe(
+    view="long_axis",
+    classes={1: "left_ventricle", 2: "myocardium", 3: "left_atrium"},
+    spacing_mm=1.3,
+    crop=112,
+    rotation_degrees=25,
+    score_trust=0.04,
+    steps=5000,
+)
 
 RECIPES: dict[str, Recipe] = {
     "torso": CtRecipe(),
@@ -160,26 +203,10 @@ RECIPES: dict[str, Recipe] = {
         validation_cases=tuple(f"pt_{n:03d}" for n in range(190, 201)),
     ),
     "spine": SpineRecipe(),
-    "mri": CineRecipe(
-        view="short_axis",
-        classes={1: "right_ventricle", 2: "myocardium", 3: "left_ventricle"},
-        spacing_mm=1.5,
-        crop=96,
-        rotation_degrees=180,
-        score_trust=0.02,
-        steps=12000,
-        steep_velocity=0.15,
-        label_weight=0.25,
-        wall_smoothness=0.2,
-        known_motion_weight=0.008,
-    ),
-    "echo": CineRecipe(
-        view="long_axis",
-        classes={1: "left_ventricle", 2: "myocardium", 3: "left_atrium"},
-        spacing_mm=1.3,
-        crop=112,
-        rotation_degrees=25,
-        score_trust=0.04,
-        steps=5000,
-    ),
+    "mri": MRI,
+    "mri-label-free": replace(MRI, label_weight=0.0, wall_smoothness=0.0),
+    "mri-outliner": OutlineRecipe(MRI, steps=11000, long_axis_share=0.14),
+    "echo": ECHO,
+    "echo-label-free": replace(ECHO, label_weight=0.0, wall_smoothness=0.0),
+    "echo-outliner": OutlineRecipe(ECHO, steps=3000),
 }

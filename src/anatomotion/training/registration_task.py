@@ -53,7 +53,7 @@ class RegistrationTask(Task):
         self.overlap_loss = DiceLoss(batch=True, squared_pred=True)
         self.optimisers = {
             name: torch.optim.AdamW(part.parameters(), recipe.learning_rate, weight_decay=0.05, fused=True)
-            for name, part in network.named_children()
+            for name, part in (("displacement", network.displacement), ("score", network.score))
         }
 
     @classmethod

@@ -1,0 +1,210 @@
+"""Choosing how to track a sequence, and doing so: with or without a model, from the user's labels or its own."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from anatomotion.cardiac.beats import find_cycle
+from anatomotion.cardiac.framing import choose_framing
+from anatomotion.cardiac.function import is_whole
+from anatomotion.cardiac.guide import class_shares
+from anatomotion.cardiac.landmarks import base_is_last
+from anatomotion.cardiac.options import NO_MODEL, TrackOptions
+from anatomotion.cardiac.outlining import HeartOutliner
+from anatomotion.cardiac.shape import View
+from anatomotion.cardiac.ventricle import CAVITY, RIGHT_CLASS, Ventricle, find_ventricle
+from anatomotion.checks.content import imaged_area, is_mri_or_echo, looks_like_ultrasound
+from anatomotion.core.errors import InputError
+from anatomotion.core.grid import Grid
+from anatomotion.core.images import Array, LabelMap, Sequence
+from anatomotion.core.notes import Note
+from anatomotion.core.progress import Progress, part_of
+from anatomotion.models.device import choose_device
+from anatomotion.models.outliner import with_neighbours
+from anatomotion.models.store import load_model
+from anatomotion.models.tracker import Tracker
+from anatomotion.registration.descent import Base
+from anatomotion.registration.motion import Motion
+from anatomotion.registration.optimising import framing_without_model, track_without_model
+from anatomotion.registration.smoothing import closes_loop
+from anatomotion.registration.tracking import track_with_model
+from anatomotion.registration.window import Window
+
+# A stack of so many slices, this thin, is a volume that no short-axis model was made for.
+VOLUME_SLICES, VOLUME_STEP_MM = 24, 4.0
+# Without a model, fewer slices than this are registered one by one.
+FEWEST_SLICES_IN_3D = 6
+BASE_SINKS_MM = 14.0
+
+
+class Model:
+    def __init__(self, name: str | Path, device: torch.device) -> None:
+        self.network, self.description = load_model(name, "registration", Tracker, device)
+        self.view = View(self.description.preprocessing["view"])
+        self.outliner = self.network.outliner and HeartOutliner(self.network.outliner, self.description)
+
+    def seen(self, stack: torch.Tensor) -> torch.Tensor | None:
+        """The classes' shares as the outliner alone finds them."""
+        return self.outliner.looks(with_neighbours(stack), False)[0, :, 1:] if self.outliner else None
+
+    def track_back(self, motion: Motion, start: int, end: int) -> Array | None:
+        """Steps from frame `start` to `end`, found afresh from the outliner's own outlines of `start`."""
+        frames = motion.frames[[start, end], :, 0]
+        shares = self.seen(frames[0])
+        return None if shares is None else track_with_model(self.network, motion.window, frames, 0, shares).at(1).push
+
+
+@dataclass(frozen=True)
+class Followed:
+    """`right_ventricle` is a mask on the reference frame, over the motion's window. `sector` is an echo's."""
+
+    motion: Motion
+    model: Model | None
+    labels: LabelMap
+    ventricle: Ventricle
+    sector: Array | None
+    right_ventricle: Array
+    model_labelled: bool = False
+
+
+def follow(
+    sequence: Sequence, labels: LabelMap | None, options: TrackOptions, notes: list[Note], progress: Progress
+) -> Followed:
+    """The slices of `sequence` lie along its last axis."""
+    sector = imaged_area(sequence.stacks[:, 0]) if _is_ultrasound(sequence) else None
+    if sector is not None:
+        # Text and traces do not move with the heart.
+        sequence = replace(sequence, array=np.where(sector, sequence.array, sequence.array.min()))
+    area = np.broadcast_to(True if sector is None or not sector.any() else sector, sequence.grid.stack_shape)
+    device = choose_device(options.device)
+    for name in _models_to_try(sequence, sector is not None, options):
+        progress(0, "Looking for the heart")
+        model, own_notes = Model(name, device), list[Note]()
+        start = (
+            _own_labels(model, sequence, area, sector is not None, options, own_notes)
+            if labels is None
+            else (labels, options.reference)
+        )
+        if start is None:
+            continue
+        ventricle = find_ventricle(
+            start[0], options.cavity, options.myocardium, model.description.classes, False, own_notes
+        )
+        known = labels is None or options.model or (ventricle.parts == CAVITY).any()
+        if known or (model.outliner and model.outliner.search(sequence, area, sector is not None)):
+            if options.model is None:
+                notes.append(Note("model_chosen", f"The {name} model was chosen from the images."))
+            notes += own_notes + ventricle.doubts()
+            motion, right = _with_model(model, sequence, *start, ventricle, notes, part_of(progress, 0.1, 1))
+            return Followed(motion, model, start[0], ventricle, sector, right, labels is None)
+    return _without_model(sequence, labels, area, sector, options, notes, progress)
+
+
+def _is_ultrasound(sequence: Sequence) -> bool:
+    if sequence.grid.stack_shape[0] > 1:
+        return False
+    return sequence.modality == "US" if sequence.modality else looks_like_ultrasound(sequence.stacks[:, 0])
+
+
+def _is_volume(grid: Grid) -> bool:
+    return grid.stack_shape[0] >= VOLUME_SLICES and grid.spacing_mm[2] <= VOLUME_STEP_MM
+
+
+def _models_to_try(sequence: Sequence, ultrasound: bool, options: TrackOptions) -> list[str | Path]:
+    if options.model == NO_MODEL:
+        return []
+    if not is_mri_or_echo(sequence):
+        if options.model:
+            raise InputError(
+                "This sequence looks like CT or another modality, and the models track MRI and echo. Leave out --model."
+            )
+        return []
+    if options.model:
+        return [options.model]
+    if _is_volume(sequence.grid):
+        return []
+    # An echo that was cropped shows no sector.
+    unknown_plane = sequence.modality is None and sequence.grid.stack_shape[0] == 1
+    return ["echo"] if ultrasound else ["mri", "echo"] if unknown_plane else ["mri"]
+
+
+def _own_labels(
+    model: Model, sequence: Sequence, area: Array, sector: bool, options: TrackOptions, notes: list[Note]
+) -> tuple[LabelMap, int] | None:
+    """The model's outlines of end-diastole, and that frame."""
+    if not model.outliner:
+        raise InputError(
+            f"The model '{options.model}' has no outliner. Give --labels, or add one: see docs/training.md."
+        )
+    sighting = model.outliner.search(sequence, area, sector)
+    if sighting is None:
+        return None
+    ed = options.ed
+    if ed is None:
+        sizes = model.outliner.cavity_sizes(sequence, sighting)
+        looped = closes_loop(sighting.window.frames(sequence.stacks))
+        ed = find_cycle(sizes, looped, None, options.beat, es=options.es).beat.ed_frame
+    labels = model.outliner.labels(sequence, sighting.window, ed).reshape(sequence.grid.shape)
+    notes.append(
+        Note("model_labelled", f"The outlines are the model's own, drawn on frame {ed}. Check them in the report.")
+    )
+    return (LabelMap(labels, sequence.grid, model.description.classes), ed) if labels.any() else None
+
+
+def _with_model(
+    model: Model,
+    sequence: Sequence,
+    labels: LabelMap,
+    reference: int,
+    ventricle: Ventricle,
+    notes: list[Note],
+    progress: Progress,
+) -> tuple[Motion, Array]:
+    spacing, classes = sequence.grid.spacing_mm, model.description.classes
+    framing = choose_framing(
+        labels, ventricle, model.view, model.description.preprocessing["spacing_mm"], sequence.calibrated, notes
+    )
+    window = Window(labels.stack > 0, spacing, framing)
+    frames = window.frames(sequence.stacks)
+    shares = class_shares(window, labels, ventricle, classes, model.seen(frames[reference]))
+    base = None
+    if model.outliner and len(shares) > 1 and is_whole(ventricle.parts, None, False, spacing):
+        base = Base(base_is_last(ventricle.parts), int(np.clip(round(BASE_SINKS_MM / spacing[2]), 1, 3)))
+    right = shares[:, [index for index, name in enumerate(classes.values()) if name == RIGHT_CLASS]].sum(
+        1, keepdim=True
+    )
+    return track_with_model(model.network, window, frames, reference, shares, base, progress), window.values(right)[
+        ..., 0
+    ] > 0.5
+
+
+def _without_model(
+    sequence: Sequence,
+    labels: LabelMap | None,
+    area: Array,
+    sector: Array | None,
+    options: TrackOptions,
+    notes: list[Note],
+    progress: Progress,
+) -> Followed:
+    grid = sequence.grid
+    given = labels or LabelMap(np.zeros(grid.shape, np.uint8), grid)
+    ventricle = find_ventricle(given, options.cavity, options.myocardium, {}, _is_volume(grid), notes)
+    volumetric = grid.stack_shape[0] >= FEWEST_SLICES_IN_3D and ventricle.view is not View.SHORT_AXIS
+    if labels is None:
+        message = "No heart was outlined, so there is motion but no labels, volumes or strain. Give --labels for those."
+        notes.append(Note("empty_result", message))
+    else:
+        notes += ventricle.doubts()
+    message = f"The frames were registered {'in 3-D' if volumetric else 'in 2-D'} by optimisation, with no model."
+    if ventricle.parts.any():
+        message += " That tends to underrate a heart's contraction."
+    notes.append(Note("no_model", message))
+    focus = area if labels is None else labels.stack > 0
+    window = Window(focus, grid.spacing_mm, framing_without_model(focus, grid.spacing_mm, volumetric))
+    motion = track_without_model(
+        window, window.frames(sequence.stacks), options.reference, choose_device(options.device), progress
+    )
+    return Followed(motion, None, given, ventricle, sector, np.zeros_like(focus[window.region]))

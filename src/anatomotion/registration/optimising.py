@@ -1,0 +1,64 @@
+"""Tracking with no model: score-weighted optimisation from coarse to fine, in 2-D or 3-D."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from anatomotion.core.images import Array
+from anatomotion.core.progress import Progress, silent
+from anatomotion.models.warping import resize, resize_field
+from anatomotion.registration.filters import blur
+from anatomotion.registration.motion import Motion
+from anatomotion.registration.scores import case_score, local_variance
+from anatomotion.registration.smoothing import closes_loop, smooth_in_time
+from anatomotion.registration.solver import Schedule, refine
+from anatomotion.registration.window import MARGIN, Framing, Window
+
+# About the most working pixels around the focus, by the number of axes. Larger regions are tracked on coarser pixels.
+MOST_PIXELS = {2: 224**2, 3: 80**3}
+PIXELS_AT_ONCE = 200_000
+COARSEST_PIXELS = 14
+FINEST, COARSER = Schedule(rounds=3, stretching=20.0, bending=100.0, shortest_wave=6.0), Schedule(6, 20.0, 40.0)
+# Before frames are aligned a large residual means motion, so it must not be scored down to nothing.
+LEAST_SCORE = 0.2
+
+
+def framing_without_model(focus: Array, spacing: tuple[float, ...], volumetric: bool) -> Framing:
+    axes = 3 if volumetric else 2
+    covered = [np.flatnonzero(focus.any(tuple({0, 1, 2} - {axis}))) for axis in (2, 1, 0)[:axes]]
+    extent = np.prod([(np.ptp(indices) + 1 + MARGIN) * mm for indices, mm in zip(covered, spacing, strict=False)])
+    return Framing(max(min(spacing[:axes]), float(extent / MOST_PIXELS[axes]) ** (1 / axes)), volumetric=volumetric)
+
+
+@torch.inference_mode()
+def track_without_model(
+    window: Window, frames: Tensor, reference: int, device: torch.device, progress: Progress = silent
+) -> Motion:
+    """`frames` is as `window` gives it."""
+    count, planes, *shape = frames.shape
+    frames, velocities = frames[:, :, None], torch.zeros(count, planes, len(shape), *shape)
+    others = torch.tensor([frame for frame in range(count) if frame != reference])
+    for part in others.split(max(1, PIXELS_AT_ONCE // frames[0].numel())):
+        progress(int(part[0]) / count, "Registering")
+        source = torch.cat([frames[reference]] * len(part))
+        velocities[part] = (
+            _register(source.to(device), frames[part].flatten(0, 1).to(device)).unflatten(0, (-1, planes)).cpu()
+        )
+    looped = closes_loop(frames)
+    return Motion(window, reference, frames, smooth_in_time(velocities, reference, looped), looped)
+
+
+def _register(source: Tensor, target: Tensor) -> Tensor:
+    shape = source.shape[2:]
+    velocity = source.new_zeros(len(source), len(shape), *shape)
+    for level in range(max(0, int(math.log2(max(shape) / COARSEST_PIXELS))), -1, -1):
+        size = tuple(max(4, round(n / 2**level)) for n in shape)
+        first, second = (resize(blur(frame, 0.7 * 2**level), size) for frame in (source, target))
+        velocity = refine(first, second, resize_field(velocity, size), _weights, COARSER if level else FINEST)
+    return velocity
+
+
+def _weights(residual: Tensor) -> Tensor:
+    return case_score(residual).clamp_min(LEAST_SCORE) / local_variance(residual)
