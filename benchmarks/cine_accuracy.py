@@ -25,34 +25,54 @@ SUNNYBROOK_PHASES = 20
 
 
 def score_pair(patient, volume):
-    """ED labels propagated to ES. `volume` measures the reference's cavity as the product measures its own."""
+    """ED labels propagated to ES, then a run with no labels. `volume` measures a cavity as the product does."""
     (ed, ed_labels), (es, es_labels) = labelled_pair(patient)
     with tempfile.TemporaryDirectory() as folder:
-        result = anatomotion.track([ed, es], folder, labels=ed_labels)
-        moved = voxels(Path(folder, "labels", "frame_001.nii.gz"))
+        result = anatomotion.track([ed, es], Path(folder, "given"), labels=ed_labels)
+        unaided = anatomotion.track([ed, es], Path(folder, "unaided"))
+        moved = voxels(Path(folder, "given", "labels", "frame_001.nii.gz"))
+        outlined = voxels(Path(folder, "unaided", "labels", "frame_000.nii.gz"))
     spacing = sitk.ReadImage(ed_labels).GetSpacing()
     true_ef = 100 * (1 - volume(voxels(es_labels), spacing) / volume(voxels(ed_labels), spacing))
     dice = dice_by_label(moved, voxels(es_labels), (1, 2, 3))
-    return (
-        {"dice": fmean(dice.values())}
-        | {f"dice_label_{label}": score for label, score in dice.items()}
-        | {"ef_error": abs(result.ef_percent - true_ef), "ef_bias": result.ef_percent - true_ef}
-    )
+    figures = {"dice": fmean(dice.values())} | {f"dice_label_{label}": score for label, score in dice.items()}
+    for prefix, run in (("", result), ("unaided_", unaided)):
+        figures[f"{prefix}no_ef"] = run.ef_percent is None
+        if run.ef_percent is not None:
+            figures |= {
+                f"{prefix}ef_error": abs(run.ef_percent - true_ef),
+                f"{prefix}ef_bias": run.ef_percent - true_ef,
+            }
+    return result, figures | {
+        "unaided_ed_dice": fmean(dice_by_label(outlined, voxels(ed_labels), (1, 2, 3)).values()),
+        "folded_voxels": result.folded_voxels,
+        "untrusted_segments": fmean(not segment.trusted for segment in result.segments),
+        "strain_withheld": result.grs_percent is None,
+    }
 
 
 def acdc(data):
     patients = sorted((data / "cardiac" / "acdc" / "test").iterdir())
-    return mean_of([score_pair(patient, lambda labels, _: np.count_nonzero(labels == 3)) for patient in patients])
+    results, rows = zip(
+        *(score_pair(p, lambda labels, _: np.count_nonzero(labels == 3)) for p in patients), strict=True
+    )
+    groups = [re.search(r"Group: (\w+)", (patient / "Info.cfg").read_text())[1] for patient in patients]
+    return mean_of(rows) | {
+        f"{key}_{group}": sorted(getattr(r, key) for r, own in zip(results, groups, strict=True) if own == group)
+        for key in ("gcs_percent", "grs_percent")
+        for group in ("NOR", "DCM")
+    }
 
 
 def camus(data):
     patients = sorted((data / "cardiac" / "camus" / "test").iterdir())
-    return mean_of(
-        [
-            score_pair(patient, lambda labels, mm: single_plane_volume(labels == 1, labels == 2, mm))
-            for patient in patients
-        ]
+    results, rows = zip(
+        *(score_pair(p, lambda labels, mm: single_plane_volume(labels == 1, labels == 2, mm)) for p in patients),
+        strict=True,
     )
+    first_segments = [result.segments[0].aha for result in results]
+    # These views all have the septum on the left, where the segments begin.
+    return mean_of(rows) | {"septum_found": first_segments.count(3), "septum_unknown": first_segments.count(None)}
 
 
 def unpack_sunnybrook(archive, folder):
@@ -84,12 +104,16 @@ def sunnybrook(data):
             dicom, labels, ed, es, cavity = unpack_sunnybrook(archive, Path(folder))
             result = anatomotion.track(dicom, Path(folder, "out"), labels=labels, reference=ed)
             moved = voxels(Path(folder, "out", "labels", f"frame_{es:03d}.nii.gz"))
+            unaided = anatomotion.track(dicom, Path(folder, "unaided"))
             rows[archive.stem] = {
+                "unaided_ef": unaided.ef_percent,
+                "unaided_phases": [unaided.ed_frame, unaided.es_frame],
                 "cavity_dice": dice_by_label(moved == 3, cavity, [1])[1],
                 "ef": result.ef_percent,
                 "contours_ef": 100 * (1 - cavity.sum() / (voxels(labels) == 3).sum()),
                 "es_frame": result.es_frame,
-                "contours_es_frame": es,
+                "contours_phases": [ed, es],
+                "folded_voxels": max(result.folded_voxels, unaided.folded_voxels),
             }
     return rows
 

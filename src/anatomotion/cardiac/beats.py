@@ -1,6 +1,7 @@
 """Heartbeats and their phases, from the cavity's size in each frame."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -102,7 +103,7 @@ def _beats(sizes: Array) -> list[Beat]:
         [int(frame) for (frame,) in ndimage.minimum_position(sizes, numbered, range(1, count + 1))] if count else []
     )
     edges = [0, *troughs, last]
-    peaks = [start + int(sizes[start : stop + 1].argmax()) for start, stop in zip(edges, edges[1:], strict=False)]
+    peaks = [start + int(sizes[start : stop + 1].argmax()) for start, stop in pairwise(edges)]
     real = [peak if fullness[peak] >= (FULL if 0 < peak < last else FULL_AT_THE_ENDS) else None for peak in peaks]
     beats = [Beat(ed, es, end) for ed, es, end in zip(real, troughs, real[1:], strict=False) if ed is not None]
     return [beat for beat in beats if beat.es_frame < last] or beats

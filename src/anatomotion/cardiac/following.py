@@ -10,7 +10,7 @@ from anatomotion.cardiac.beats import find_cycle
 from anatomotion.cardiac.framing import choose_framing
 from anatomotion.cardiac.function import is_whole
 from anatomotion.cardiac.guide import class_shares
-from anatomotion.cardiac.landmarks import base_is_last
+from anatomotion.cardiac.landmarks import stack_ends
 from anatomotion.cardiac.options import NO_MODEL, TrackOptions
 from anatomotion.cardiac.outlining import HeartOutliner
 from anatomotion.cardiac.shape import View
@@ -25,7 +25,6 @@ from anatomotion.models.device import choose_device
 from anatomotion.models.outliner import with_neighbours
 from anatomotion.models.store import load_model
 from anatomotion.models.tracker import Tracker
-from anatomotion.registration.descent import Base
 from anatomotion.registration.motion import Motion
 from anatomotion.registration.optimising import framing_without_model, track_without_model
 from anatomotion.registration.smoothing import closes_loop
@@ -36,7 +35,6 @@ from anatomotion.registration.window import Window
 VOLUME_SLICES, VOLUME_STEP_MM = 24, 4.0
 # Without a model, fewer slices than this are registered one by one.
 FEWEST_SLICES_IN_3D = 6
-BASE_SINKS_MM = 14.0
 
 
 class Model:
@@ -145,7 +143,8 @@ def _own_labels(
     if ed is None:
         sizes = model.outliner.cavity_sizes(sequence, sighting)
         looped = closes_loop(sighting.window.frames(sequence.stacks))
-        ed = find_cycle(sizes, looped, None, options.beat, es=options.es).beat.ed_frame
+        # Gated clips begin at end-diastole, so the first frame wins a near tie.
+        ed = find_cycle(sizes, looped, 0, options.beat, es=options.es).beat.ed_frame
     labels = model.outliner.labels(sequence, sighting.window, ed).reshape(sequence.grid.shape)
     notes.append(
         Note("model_labelled", f"The outlines are the model's own, drawn on frame {ed}. Check them in the report.")
@@ -169,13 +168,12 @@ def _with_model(
     window = Window(labels.stack > 0, spacing, framing)
     frames = window.frames(sequence.stacks)
     shares = class_shares(window, labels, ventricle, classes, model.seen(frames[reference]))
-    base = None
-    if model.outliner and len(shares) > 1 and is_whole(ventricle.parts, None, False, spacing):
-        base = Base(base_is_last(ventricle.parts), int(np.clip(round(BASE_SINKS_MM / spacing[2]), 1, 3)))
+    whole_stack = len(shares) > 1 and is_whole(ventricle.parts, None, False, spacing)
+    ends = stack_ends(ventricle.parts, spacing[2]) if model.outliner and whole_stack else None
     right = shares[:, [index for index, name in enumerate(classes.values()) if name == RIGHT_CLASS]].sum(
         1, keepdim=True
     )
-    return track_with_model(model.network, window, frames, reference, shares, base, progress), window.values(right)[
+    return track_with_model(model.network, window, frames, reference, shares, ends, progress), window.values(right)[
         ..., 0
     ] > 0.5
 

@@ -35,7 +35,7 @@ def add_volumes(result: TrackResult, sizes: list[float], cycle: Cycle, whole: bo
     ed, es = cycle.beat.ed_frame, cycle.beat.es_frame
     result.ed_frame, result.es_frame, result.beats, result.beat = ed, es, cycle.beats, cycle.index
     if len(cycle.beats) > 1:
-        message = f"The clip has {len(cycle.beats)} beats, counted from 0. Beat {cycle.index} was measured; --beat chooses another."
+        message = f"Of beats 0 to {len(cycle.beats) - 1}, beat {cycle.index} was measured. --beat chooses another."
         result.notes.append(Note("several_beats", message))
     if sizes[es] >= sizes[ed] * (1 - ED_TOLERANCE):
         message = f"The cavity hardly shrinks from frame {ed} to frame {es}. Check that they are ED and ES."

@@ -13,6 +13,7 @@ from anatomotion.cardiac.shape import LongAxis, points_of, ring_slices
 from anatomotion.cardiac.ventricle import CAVITY, WALL
 from anatomotion.core.grid import Grid
 from anatomotion.core.images import Array
+from anatomotion.registration.descent import Ends
 
 # In LPS: where an apex usually points, and where the anterior wall lies seen from the cavity.
 APEX_DIRECTION, ANTERIOR_DIRECTION = np.array([0.65, -0.6, -0.47]), np.array([0.2, -0.45, 0.87])
@@ -20,6 +21,7 @@ APEX_DIRECTION, ANTERIOR_DIRECTION = np.array([0.65, -0.6, -0.47]), np.array([0.
 LUNG_WEIGHT, MARGIN_WEIGHT, OUTFLOW_WEIGHT = 32.0, 12.0, 4.6
 PERICARDIUM_WEIGHT, SEPTUM_WEIGHT, SECTOR_WEIGHT = 25.0, 30.0, 13.0
 DECISIVE = 2.0
+BASE_SINKS_MM, TIP_MM = 14.0, 16.0
 # The septum's arc, in degrees, outside which its ends are not both the right ventricle's insertions.
 SEPTAL_ARCS = (80, 160)
 
@@ -43,6 +45,15 @@ def base_is_last(parts: Array) -> bool:
     areas = np.count_nonzero(parts, (1, 2))
     labelled = np.flatnonzero(areas)
     return bool(np.average(labelled, weights=areas[labelled]) > labelled.mean())
+
+
+def stack_ends(parts: Array, step_mm: float) -> Ends:
+    """The slices that tissue can leave: the basal half, and the tip."""
+    labelled = np.flatnonzero(parts.any((1, 2)))
+    reach = int(np.clip(round(BASE_SINKS_MM / step_mm), 1, 3))
+    tip, half = min(round(TIP_MM / step_mm), len(labelled) // 3), len(labelled) // 2
+    before, after = (tip, half) if base_is_last(parts) else (half, tip)
+    return Ends(int(labelled[0]) + before, int(labelled[-1]) - after, reach)
 
 
 def around_cavity(parts: Array, spacing: tuple[float, ...]) -> Array:
@@ -78,7 +89,7 @@ def short_axis_compass(images: Array, parts: Array, right: Array, grid: Grid, wh
             # The outflow tract leads the right ventricle forwards as it nears the base.
             turn = np.polyfit(np.multiply(slices, spacing[2] / 50), np.angle(towards * np.exp(-1j * mean)), 1)[0]
             evidence += OUTFLOW_WEIGHT * turn * (1 if base_is_last(parts) else -1)
-    certain = abs(evidence) >= DECISIVE
+    certain = bool(abs(evidence) >= DECISIVE)
     anterior_is_high = (evidence if certain else _along_header(grid, mean + np.pi / 2, ANTERIOR_DIRECTION)) > 0
     arc = high - low if SEPTAL_ARCS[0] < np.degrees(high - low) < SEPTAL_ARCS[1] else np.radians(120)
     return Compass(high if anterior_is_high else low, arc, -1 if anterior_is_high else 1, certain)

@@ -56,8 +56,7 @@ class Measurement:
             and ventricle.view
             and (
                 ventricle.view is not followed.model.view
-                or (result.chambers not in (None, FOUR)
-                and followed.sector is not None)
+                or (result.chambers not in (None, FOUR) and followed.sector is not None)
             )
         ):
             seen = VIEW_NAMES.get(result.chambers or "", ventricle.view.value.replace("_", "-"))

@@ -138,7 +138,7 @@ class RegionalStrain:
         result.segments = [self._segment(region, segment) for region, segment in enumerate(self.segments, 1)]
         if result.drift_corrected:
             drift = result.global_strain[self.directions[-1]].drift_percent
-            message = f"Strain drifted by {drift:.1f} points over the beat, which was taken out. --no-drift-correction leaves it in."
+            message = f"A drift of {drift:.1f} points was taken out of the strain. --no-drift-correction leaves it in."
             result.notes.append(Note("drift_corrected", message))
         self._doubt_poor_tracking()
 

@@ -18,6 +18,22 @@ def deformation_gradient(displacement_mm: Array, spacing_mm: tuple[float, ...]) 
     return np.stack(slopes, -1) + np.eye(axes, dtype=displacement_mm.dtype)
 
 
+def wall_gradient(displacement_mm: Array, spacing_mm: tuple[float, ...], wall: Array, at: Array) -> Array:
+    """F at the pixels of the mask `at`. Differences stay within the wall where they can, since blood moves otherwise."""
+    points, columns = np.argwhere(at), []
+    for axis in range(displacement_mm.shape[-1]):
+        step = np.eye(3, dtype=int)[2 - axis]
+        sides = [(points + way * step).clip(0, np.subtract(at.shape, 1)) for way in (-1, 1)]
+        inside = [wall[tuple(side.T)] & (side != points).any(1) for side in sides]
+        low, high = (
+            np.where((own | ~other)[:, None], side, points)
+            for side, own, other in zip(sides, inside, inside[::-1], strict=True)
+        )
+        apart_mm = (high - low).sum(1, keepdims=True).clip(1) * spacing_mm[axis]
+        columns.append((displacement_mm[tuple(high.T)] - displacement_mm[tuple(low.T)]) / apart_mm)
+    return np.stack(columns, -1) + np.eye(len(columns))
+
+
 def jacobian(gradient: Array) -> Array:
     """The ratio of areas or volumes. Written out, since LAPACK is slow on many small matrices."""
     if gradient.shape[-1] == 2:

@@ -84,7 +84,7 @@ def _add_biplane(study: StudyResult, views: dict[str, MeasuredView]) -> list[str
     if not calibrated:
         two = [discs.scaled(ratio) for discs in two]
     elif abs(ratio - 1) > LENGTHS_DIFFER:
-        message = f"The ventricle is {four[0].length:.0f} mm long in one plane and {two[0].length:.0f} mm in the other. One may miss the apex."
+        message = f"The planes show lengths of {four[0].length:.0f} and {two[0].length:.0f} mm. One may miss the apex."
         study.notes.append(Note("foreshortened", message))
     edv, esv = (biplane_volume(*pair) / 1000 for pair in zip(four, two, strict=True))
     study.biplane_ef_percent = round(100 * (1 - esv / edv), 2)

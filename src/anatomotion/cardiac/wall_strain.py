@@ -6,7 +6,14 @@ import numpy as np
 from scipy import ndimage
 
 from anatomotion.cardiac.shape import View, ring_slices
-from anatomotion.cardiac.strain import RADIAL, deformation_gradient, engineering_strain, jacobian, wall_directions
+from anatomotion.cardiac.strain import (
+    RADIAL,
+    deformation_gradient,
+    engineering_strain,
+    jacobian,
+    wall_directions,
+    wall_gradient,
+)
 from anatomotion.cardiac.ventricle import CAVITY, WALL
 from anatomotion.core.images import Array
 from anatomotion.core.notes import Note
@@ -53,12 +60,8 @@ class Deformation:
         return self._now.push if self._direct else chain(self._ed.pull, self._now.push)
 
     @cached_property
-    def gradient(self) -> Array:
-        return deformation_gradient(self.steps * self.spacing, tuple(self.spacing))
-
-    @cached_property
     def jacobian(self) -> Array:
-        return jacobian(self.gradient)
+        return jacobian(deformation_gradient(self.steps * self.spacing, tuple(self.spacing)))
 
     def carried(self, values: Array) -> Array:
         """(slices, rows, columns, channels) from ED's grid to this frame's."""
@@ -78,10 +81,8 @@ class WallStrain:
 
     def percent(self, deformation: Deformation) -> Array:
         """Engineering strain on ED's grid, as (slices, rows, columns, directions)."""
-        gradient, maps = (
-            deformation.gradient[self._near],
-            np.zeros((*self.wall.shape, len(self.directions)), np.float32),
-        )
+        gradient = wall_gradient(deformation.steps * deformation.spacing, self._spacing, self.wall, self._near)
+        maps = np.zeros((*self.wall.shape, len(self.directions)), np.float32)
         maps[self._near] = np.stack([100 * engineering_strain(gradient, along) for along in self._vectors.values()], -1)
         return maps
 

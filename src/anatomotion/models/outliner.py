@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from anatomotion.models.warping import warp
 
-# The encoder is the front of a ResNet-18, with its usual names, so that it can start from weights learned on photographs.
+# The encoder is the front of a ResNet-18, with its usual names, so that it can start from one that saw photographs.
 ENCODER_WIDTHS = (64, 64, 128, 256)
 PHOTO_MEAN, PHOTO_SPREAD = 0.45, 0.225
 

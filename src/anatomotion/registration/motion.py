@@ -7,8 +7,9 @@ import numpy as np
 from torch import Tensor
 
 from anatomotion.core.images import Array
-from anatomotion.models.warping import integrate, warp
-from anatomotion.registration.descent import Base, inverse_descent
+from anatomotion.models.warping import warp
+from anatomotion.registration.descent import inverse_descent
+from anatomotion.registration.halfway import pulling_field
 from anatomotion.registration.propagation import chain
 from anatomotion.registration.scores import case_score
 from anatomotion.registration.window import Window
@@ -16,15 +17,14 @@ from anatomotion.registration.window import Window
 
 @dataclass(frozen=True)
 class Motion:
-    """Keeps only working-size tensors, each (frames, planes, channels, *shape). `descents` go with a `base`."""
+    """Keeps only working-size tensors, each (frames, planes, channels, *shape)."""
 
     window: Window
     reference: int
     frames: Tensor
-    velocities: Tensor
+    halfways: Tensor
     looped: bool
     expected_scores: Tensor | None = None
-    base: Base | None = None
     descents: Tensor | None = None
 
     def __len__(self) -> int:
@@ -38,16 +38,16 @@ class FrameMotion:
     """Arrays over the window's region. Steps are (slices, rows, columns, 2 or 3), in pixels, x first.
 
     `pull` lies on this frame and leads to where each point was in the reference; `push` lies on the reference and
-    leads to this frame. Both leave out the base's descent, which `to_reference` and `from_reference` include.
+    leads to this frame. Both leave out a stack's descent, which `to_reference` and `from_reference` include.
     """
 
     def __init__(self, motion: Motion, frame: int) -> None:
         self._motion, self._window, self.frame = motion, motion.window, frame
-        self._velocity = motion.velocities[frame].float() * motion.window.fade
+        self._halfway = motion.halfways[frame]
 
     @cached_property
     def _field(self) -> Tensor:
-        return integrate(self._velocity)
+        return pulling_field(self._halfway)
 
     @cached_property
     def pull(self) -> Array:
@@ -55,22 +55,19 @@ class FrameMotion:
 
     @cached_property
     def push(self) -> Array:
-        return self._window.steps(integrate(-self._velocity))
+        return self._window.steps(pulling_field(-self._halfway))
 
     @cached_property
     def to_reference(self) -> Array:
-        base, descents = self._motion.base, self._motion.descents
-        if base is None or descents is None:
+        if (descents := self._motion.descents) is None:
             return self.pull
-        rise = warp(descents[self.frame], self._field) * (1 if base.last else -1)
-        return np.concatenate([self.pull, self._window.values(rise)], -1)
+        return np.concatenate([self.pull, self._window.values(warp(descents[self.frame], self._field))], -1)
 
     @cached_property
     def from_reference(self) -> Array:
-        base, descents = self._motion.base, self._motion.descents
-        if base is None or descents is None:
+        if (descents := self._motion.descents) is None:
             return self.push
-        sunk = base.upwards(inverse_descent(base.upwards(descents[self.frame].float()))) * (-1 if base.last else 1)
+        sunk = inverse_descent(descents[self.frame].float())
         across = np.concatenate([np.zeros_like(self.push), self._window.values(sunk)], -1)
         return chain(across, np.concatenate([self.push, np.zeros_like(self.push[..., :1])], -1))
 

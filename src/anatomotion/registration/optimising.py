@@ -12,7 +12,7 @@ from anatomotion.models.warping import resize, resize_field
 from anatomotion.registration.filters import blur
 from anatomotion.registration.motion import Motion
 from anatomotion.registration.scores import case_score, local_variance
-from anatomotion.registration.smoothing import closes_loop, smooth_in_time
+from anatomotion.registration.smoothing import closes_loop, settled
 from anatomotion.registration.solver import Schedule, refine
 from anatomotion.registration.window import MARGIN, Framing, Window
 
@@ -20,7 +20,8 @@ from anatomotion.registration.window import MARGIN, Framing, Window
 MOST_PIXELS = {2: 224**2, 3: 80**3}
 PIXELS_AT_ONCE = 200_000
 COARSEST_PIXELS = 14
-FINEST, COARSER = Schedule(rounds=3, stretching=20.0, bending=100.0, shortest_wave=6.0), Schedule(6, 20.0, 40.0)
+FINEST = Schedule(rounds=4, stretching=20.0, bending=0.0, straightening=400.0, shortest_wave=6.0)
+COARSER = Schedule(rounds=8, stretching=20.0, bending=0.0, straightening=150.0)
 # Before frames are aligned a large residual means motion, so it must not be scored down to nothing.
 LEAST_SCORE = 0.2
 
@@ -38,26 +39,26 @@ def track_without_model(
 ) -> Motion:
     """`frames` is as `window` gives it."""
     count, planes, *shape = frames.shape
-    frames, velocities = frames[:, :, None], torch.zeros(count, planes, len(shape), *shape)
+    frames, halfways = frames[:, :, None], torch.zeros(count, planes, len(shape), *shape)
     others = torch.tensor([frame for frame in range(count) if frame != reference])
     for part in others.split(max(1, PIXELS_AT_ONCE // frames[0].numel())):
         progress(int(part[0]) / count, "Registering")
         source = torch.cat([frames[reference]] * len(part))
-        velocities[part] = (
+        halfways[part] = (
             _register(source.to(device), frames[part].flatten(0, 1).to(device)).unflatten(0, (-1, planes)).cpu()
         )
     looped = closes_loop(frames)
-    return Motion(window, reference, frames, smooth_in_time(velocities, reference, looped), looped)
+    return Motion(window, reference, frames, settled(halfways, window.fade, reference, looped), looped)
 
 
 def _register(source: Tensor, target: Tensor) -> Tensor:
     shape = source.shape[2:]
-    velocity = source.new_zeros(len(source), len(shape), *shape)
+    halfway = source.new_zeros(len(source), len(shape), *shape)
     for level in range(max(0, int(math.log2(max(shape) / COARSEST_PIXELS))), -1, -1):
         size = tuple(max(4, round(n / 2**level)) for n in shape)
         first, second = (resize(blur(frame, 0.7 * 2**level), size) for frame in (source, target))
-        velocity = refine(first, second, resize_field(velocity, size), _weights, COARSER if level else FINEST)
-    return velocity
+        halfway = refine(first, second, resize_field(halfway, size), _weights, COARSER if level else FINEST)
+    return halfway
 
 
 def _weights(residual: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from anatomotion.registration.filters import blur
 # The method's alpha: a residual of 0.2 earns no trust.
 TRUST = 0.02
 # In working pixels.
-NEIGHBOURHOOD = 4.0
+NEIGHBOURHOOD = 7.0
 # No match is believed to be better than this variance, in intensities from 0 to 1.
 LEAST_VARIANCE = 0.01**2
 

@@ -1,7 +1,6 @@
-"""Gauss-Newton refinement of a stationary velocity between two frames, in 2-D or 3-D.
+"""Gauss-Newton refinement of the half-way field between two frames, in 2-D or 3-D.
 
-Both frames move half way, so that exchanging them negates the answer. The change to the velocity is a sum of slow
-cosines, in which smoothness is a weight per term.
+The field is a sum of slow cosines, in which smoothness is a weight per term.
 """
 
 import math
@@ -11,22 +10,25 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from anatomotion.models.warping import SQUARINGS, integrate, warp
+from anatomotion.models.warping import warp
 from anatomotion.registration.filters import along_axes
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """`stretching` and `bending` charge the change's first and second derivatives, against the weighted residuals."""
+    """Charges against the weighted residuals: `stretching` and `bending` on the first and second derivatives of the
+    change from the start, and `straightening` on the second derivatives of the field itself.
+    """
 
     rounds: int
     stretching: float
     bending: float
-    # The shortest wave in the change, in pixels.
+    straightening: float
+    # The shortest wave in the field, in pixels.
     shortest_wave: float = 4.0
     gradient_steps: int = 12
     # Per pixel moved in one round, which keeps a round within the reach of the image's gradient.
-    damping: float = 0.05
+    damping: float = 0.2
 
 
 class _Cosines:
@@ -46,30 +48,30 @@ class _Cosines:
 
 
 def refine(
-    source: Tensor, target: Tensor, velocity: Tensor, weigh: Callable[[Tensor], Tensor], schedule: Schedule
+    source: Tensor, target: Tensor, start: Tensor, weigh: Callable[[Tensor], Tensor], schedule: Schedule
 ) -> Tensor:
-    """A better v for `warp(source, integrate(v)) = target`. Frames are (batch, channels, *shape).
+    """A better half-way field than `start`. Frames are (batch, channels, *shape).
 
-    `weigh` turns the half-way residuals into the weight of each, anew in every round.
+    `weigh` turns the residuals into the weight of each, anew in every round.
     """
     axes = tuple(range(-1, 1 - source.ndim, -1))
     cosines = _Cosines(source.shape[2:], schedule.shortest_wave, source.device)
-    stiffness = cosines.squared_rates * (schedule.stretching + schedule.bending * cosines.squared_rates)
-    change = torch.zeros_like(cosines.terms(velocity))
+    rates = cosines.squared_rates
+    to_start, to_straight = rates * (schedule.stretching + schedule.bending * rates), schedule.straightening * rates**2
+    terms = first = cosines.terms(start)
     for _ in range(schedule.rounds):
-        forward, backward = (
-            warp(frame, integrate(velocity * half, SQUARINGS - 1)) for frame, half in ((source, 0.5), (target, -0.5))
-        )
+        halfway = cosines.maps(terms)
+        forward, backward = warp(source, halfway), warp(target, -halfway)
         residual = forward - backward
-        slopes = torch.gradient(forward.add_(backward), spacing=2.0, dim=axes)
+        slopes = torch.gradient(forward.add_(backward), dim=axes)
         weights = weigh(residual)
         weighted = [slope * weights for slope in slopes]
         curvature = [torch.stack([(row * slope).sum(1) for row in weighted], 1) for slope in slopes]
-        downhill = -cosines.terms(torch.stack([(row * residual).sum(1) for row in weighted], 1)) - stiffness * change
-        step = _conjugate_gradients(curvature, stiffness + schedule.damping, downhill, cosines, schedule.gradient_steps)
-        change += step
-        velocity = velocity + cosines.maps(step)
-    return velocity
+        uphill = cosines.terms(torch.stack([(row * residual).sum(1) for row in weighted], 1))
+        uphill += to_start * (terms - first) + to_straight * terms
+        stiffness = to_start + to_straight + schedule.damping
+        terms = terms - _conjugate_gradients(curvature, stiffness, uphill, cosines, schedule.gradient_steps)
+    return cosines.maps(terms)
 
 
 def _conjugate_gradients(

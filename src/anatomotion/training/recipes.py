@@ -208,5 +208,5 @@ RECIPES: dict[str, Recipe] = {
     "mri-outliner": OutlineRecipe(MRI, steps=11000, long_axis_share=0.14),
     "echo": ECHO,
     "echo-label-free": replace(ECHO, label_weight=0.0, wall_smoothness=0.0),
-    "echo-outliner": OutlineRecipe(ECHO, steps=3000),
+    "echo-outliner": OutlineRecipe(ECHO, steps=7000),
 }
