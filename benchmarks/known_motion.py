@@ -46,7 +46,7 @@ def rigid(shape, spacing, degrees, shift):
 def rendered(plane, spacing, moved, order=3):
     """The plane after the motion."""
     points = np.moveaxis(np.indices(plane.shape), 0, -1) * spacing
-    origins = points.copy()
+    origins = points.astype(float)
     for _ in range(40):
         origins += 0.6 * (points - moved(origins))
     return ndimage.map_coordinates(plane.astype(np.float32), np.moveaxis(origins / spacing, -1, 0), order=order)

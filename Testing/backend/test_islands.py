@@ -46,3 +46,9 @@ def test_a_stray_inside_another_organ_becomes_that_organ_and_leaves_no_hole():
     expected = array.copy()
     array[38:41, 38:41, 38:41] = IDS["spleen"]
     assert np.array_equal(cleaned(array), expected)
+
+
+def test_a_piece_cut_by_the_scans_end_stays_in_a_padded_map_too():
+    array = np.zeros((60, 60, 60), np.uint8)
+    array[20:29, 5:15, 5:15] = array[20:22, 50:54, 50:54] = IDS["colon"]
+    assert np.array_equal(cleaned(array), array)

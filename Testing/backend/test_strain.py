@@ -5,9 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anatomotion.cardiac.function import choose_phases
 from anatomotion.cardiac.shape import View, view_of
-from anatomotion.cardiac.strain import deformation_gradient, engineering_strain, wall_directions
+from anatomotion.cardiac.strain import (
+    deformation_gradient,
+    engineering_strain,
+    green_lagrange_percent,
+    jacobian,
+    wall_directions,
+    wall_gradient,
+)
 from anatomotion.cardiac.ventricle import CAVITY, WALL
 from anatomotion.cardiac.volumes import covers_ventricle, single_plane_volume
 from anatomotion.cardiac.wall_strain import strain_slices
@@ -118,8 +124,28 @@ def test_a_slice_that_the_wall_leaves_gives_no_strain():
     assert [note.code for note in notes] == ["left_the_slice"]
 
 
-def test_phases_follow_the_cavity_unless_given():
-    sizes = [100, 60, 40, 80, 101]
-    assert choose_phases(sizes, 0, None, None) == (0, 2)
-    assert choose_phases(sizes, 2, None, None) == (4, 2)
-    assert choose_phases(sizes, 0, 3, 1) == (3, 1)
+def test_the_jacobian_and_green_lagrange_strain_of_known_maps():
+    assert np.allclose(jacobian(deformation_gradient(POINTS * (-0.2, 0.5), SPACING)), 1.2)
+    matrices = np.random.default_rng(0).normal(size=(5, 3, 3))
+    assert np.allclose(jacobian(matrices), np.linalg.det(matrices))
+    assert green_lagrange_percent(np.array([-20.0, 40.0])) == pytest.approx([-18, 48])
+
+
+def test_the_bloods_motion_does_not_leak_into_the_walls_strain():
+    wall = (X > 0) & (X < 1)
+    creased = np.stack([np.where(X < 0, -0.3 * X, np.minimum(0.5 * X, 0.5)), 0 * X], -1)
+    assert np.allclose(wall_gradient(creased, SPACING, wall, wall), [[1.5, 0], [0, 1]])
+
+
+def test_a_volumes_directions_follow_its_long_axis():
+    z, y, x = (np.indices((60, 40, 40)) - np.reshape((5, 19.5, 19.5), (3, 1, 1, 1))) * 2.0
+    cavity, outer = ((np.sqrt((x**2 + y**2) / r**2 + z**2 / (r + 70) ** 2) < 1) & (z > 0) for r in (22, 32))
+    wall, spacing = outer & ~cavity, (2.0, 2.0, 2.0)
+    gradient = deformation_gradient(np.stack([-0.2 * x, -0.2 * y, -0.1 * z], -1), spacing)
+    near_base = wall & (z > 6) & (z < 20)
+    strain = {
+        n: engineering_strain(gradient, d)[near_base].mean()
+        for n, d in wall_directions(cavity, wall, View.VOLUME, spacing).items()
+    }
+    assert view_of(cavity, wall, spacing, volumetric=True) is View.VOLUME
+    assert strain == pytest.approx({"radial": -0.2, "circumferential": -0.2, "longitudinal": -0.1}, abs=0.005)

@@ -1,3 +1,4 @@
+import csv
 import json
 from dataclasses import replace
 
@@ -8,35 +9,21 @@ import SimpleITK as sitk
 
 import anatomotion
 from anatomotion.core.grid import Grid
+from anatomotion.evaluation.overlap import dice_by_label
 from anatomotion.io.dicom_cine import read_cine_series
-from anatomotion.io.itk import array_to_itk, grid_of
+from anatomotion.io.itk import grid_of
 from anatomotion.samples.beating_heart import beating_heart
 from anatomotion.samples.echo_clip import LABELLED_FRAME, echo_clip, echo_labels
+from cines import codes, resampled, track_arrays, values, written
 from geometry import oblique
+from known_motion import rendered
 
 HEART = beating_heart(frames=4)
 ES = 2
 
 
-def run(folder, frames=HEART.sequence.array, labels=HEART.labels.array, grid=HEART.labels.grid, names=(), **options):
-    folder.mkdir(exist_ok=True)
-    paths = [folder / f"{index}.nrrd" for index in range(len(frames))]
-    for path, frame in zip(paths, frames, strict=True):
-        sitk.WriteImage(array_to_itk(frame, grid), path)
-    label_image = array_to_itk(labels, grid)
-    for index, (value, name) in enumerate(dict(names).items()):
-        label_image.SetMetaData(f"Segment{index}_LabelValue", str(value))
-        label_image.SetMetaData(f"Segment{index}_Name", name)
-    sitk.WriteImage(label_image, folder / "labels.seg.nrrd")
-    return anatomotion.track(paths, folder / "out", labels=folder / "labels.seg.nrrd", **options)
-
-
-def written(folder, kind, frame):
-    return sitk.ReadImage(folder / "out" / kind / f"frame_{frame:03d}.nii.gz")
-
-
-def codes(result):
-    return {note.code for note in result.notes}
+def run(folder, frames=HEART.sequence.array, labels=HEART.labels.array, grid=HEART.labels.grid, **options):
+    return track_arrays(folder, frames, labels, grid, **options)
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +43,8 @@ def test_a_phantom_gives_its_known_figures(plain):
     assert (result.model, result.ed_frame, result.es_frame, result.gls_percent) == ("mri", 0, ES, None)
     assert result.edv_ml == pytest.approx((HEART.labels.array == 3).sum() * HEART.labels.grid.voxel_ml, abs=0.01)
     assert result.ef_percent == pytest.approx(HEART.ef_percent, abs=4)
-    assert result.gcs_percent == pytest.approx(HEART.gcs_percent, abs=2.5)
-    assert result.grs_percent == pytest.approx(HEART.grs_percent, abs=12)
+    assert result.gcs_percent == pytest.approx(HEART.gcs_percent, abs=1)
+    assert result.grs_percent == pytest.approx(HEART.grs_percent, abs=6)
     summary = json.loads((folder / "out" / "results.json").read_bytes())
     assert (summary["schema_version"], summary["gcs_percent"]) == (1, result.gcs_percent)
 
@@ -91,11 +78,9 @@ def test_simpleitk_reproduces_the_labels_from_the_saved_field(tmp_path, geometry
     labels = arrange(HEART.labels.array)
     result = run(tmp_path, arrange(HEART.sequence.array), labels, grid)
 
-    ours, field = written(tmp_path, "labels", ES), written(tmp_path, "displacement", ES)
-    transform = sitk.DisplacementFieldTransform(sitk.Cast(field, sitk.sitkVectorFloat64))
-    theirs = sitk.Resample(array_to_itk(labels, grid), ours, transform, sitk.sitkNearestNeighbor)
+    ours, theirs = written(tmp_path, "labels", ES), resampled(labels, grid, written(tmp_path, "displacement", ES))
     assert grid_of(ours).matches(grid)
-    assert np.count_nonzero(sitk.GetArrayFromImage(theirs) != sitk.GetArrayFromImage(ours)) <= 2
+    assert np.count_nonzero(theirs != sitk.GetArrayFromImage(ours)) <= 2
     assert np.count_nonzero(labels != sitk.GetArrayFromImage(ours)) > 500
     assert result.gcs_percent == pytest.approx(HEART.gcs_percent, abs=3)
 
@@ -121,7 +106,7 @@ def test_a_shift_is_followed_and_is_no_strain(tmp_path):
     assert sitk.GetArrayFromImage(written(tmp_path, "displacement", 1))[wall].mean(0) == pytest.approx(
         (4.2, -2.8, 0), abs=0.5
     )
-    assert abs(result.gcs_percent) < 1.5
+    assert abs(result.gcs_percent) < 0.5 and abs(result.grs_percent) < 0.5
 
 
 def test_labels_of_unknown_meaning_are_propagated_without_figures(tmp_path):
@@ -193,3 +178,70 @@ def test_an_echo_gives_the_same_figures_whichever_way_up(echo_pair, tmp_path, tu
     upright, result = turned(0), turned(turns)
     assert result.model == "echo" and upright.gls_percent < -10
     assert (result.ef_percent, result.gls_percent) == pytest.approx((upright.ef_percent, upright.gls_percent), abs=0.3)
+
+
+def test_the_other_maps_agree_with_labels_and_strain(plain):
+    folder, result = plain
+    at_es, grid = values(folder, "labels", ES), HEART.labels.grid
+    back = resampled(at_es, grid, written(folder, "inverse_displacement", ES))
+    assert min(dice_by_label(back, HEART.labels.array, (1, 2, 3)).values()) > 93
+    assert (1 / values(folder, "jacobian", ES)[at_es == 3]).sum() == pytest.approx(
+        (HEART.labels.array == 3).sum(), rel=0.04
+    )
+    stretch = 1 + values(folder, "strain/radial", ES)[at_es == 2] / 100
+    assert values(folder, "green_lagrange/radial", ES)[at_es == 2] == pytest.approx(50 * (stretch**2 - 1), abs=0.01)
+    assert result.folded_voxels == 0
+    assert result.mass_g == pytest.approx(1.05 * (HEART.labels.array == 2).sum() * grid.voxel_ml, abs=0.1)
+    assert result.layer_strain_percent["endocardial"] == pytest.approx(-32, abs=3)
+    assert result.layer_strain_percent["epicardial"] == pytest.approx(-11, abs=2)
+
+
+def test_the_tables_hold_the_results_numbers(plain):
+    folder, result = plain
+    with (folder / "out/measurements.csv").open() as file:
+        rows = {(row["region"], row["direction"], row["measure"]): float(row["value"]) for row in csv.DictReader(file)}
+    with (folder / "out/curves.csv").open() as file:
+        curve = [float(row["global_radial_percent"]) for row in csv.DictReader(file)]
+    segment = result.segments[7]
+    assert rows["ventricle", "", "ef_percent"] == result.ef_percent
+    assert rows["mid anteroseptal", "radial", "end_systolic_percent"] == segment.strain["radial"].end_systolic_percent
+    assert curve == result.strain_curves_percent["radial"]
+
+
+def test_a_heart_that_does_not_show_its_anterior_side_has_no_trusted_segment(plain):
+    assert "orientation" in codes(plain[1])
+    assert [segment.trusted for segment in plain[1].segments] == [False] * 16
+
+
+def test_an_echo_needs_no_labels(demo, tmp_path):
+    drawn = json.loads((demo / "echo_clip" / "results.json").read_bytes())
+    result = anatomotion.track(echo_clip(), tmp_path, view="4ch")
+    assert (result.model, result.model_labelled, result.reference_frame) == ("echo", True, result.ed_frame)
+    assert result.ef_percent == pytest.approx(drawn["ef_percent"], abs=8)
+    assert result.times_ms[1] == pytest.approx(33.3, abs=0.1)
+    assert [segment.aha for segment in result.segments] == [3, 9, 14, 6, 12, 16]
+    assert [segment["aha"] for segment in drawn["segments"]] == [None] * 6
+
+
+def test_a_long_clip_is_split_into_beats_and_its_drift_taken_out(tmp_path):
+    # Each beat is weaker than the last, and the picture slowly grows.
+    plane = beating_heart(frames=12).sequence.array[:, 2]
+    order = [0, 2, 4, 6, 8, 10, 0, 2, 3, 4, 9, 10, 0, 2]
+    frames = [
+        rendered(plane[frame], (1, 1), lambda p, t=t: (p - 63.5) * (1 + 0.004 * t) + 63.5)
+        for t, frame in enumerate(order)
+    ]
+    given = {"labels": HEART.labels.array[2], "grid": Grid.axis_aligned((128, 128), (1.4, 1.4)), "frame_time_ms": 100}
+    first, raw = (
+        run(tmp_path / "a", frames, **given),
+        run(tmp_path / "b", frames, **given, beat=1, drift_correction=False),
+    )
+
+    assert [(beat.ed_frame, beat.es_frame, beat.end_frame) for beat in first.beats] == [(0, 3, 6), (6, 9, 12)]
+    figures = first.global_strain["circumferential"]
+    assert {"several_beats", "drift_corrected"} <= codes(first)
+    assert (figures.drift_percent, figures.curve_percent[6]) == (pytest.approx(2.4, abs=0.5), 0)
+    assert figures.time_to_peak_ms == 300
+    assert (raw.ed_frame, raw.es_frame, raw.drift_corrected) == (6, 9, False)
+    assert raw.strain_curves_percent["circumferential"][12] == pytest.approx(2.4, abs=0.5)
+    assert raw.gcs_percent > first.gcs_percent + 3

@@ -85,7 +85,7 @@ def test_momentum_rises_as_the_residual_falls_and_is_never_negative(residual, se
 
 def test_the_networks_warm_up_alone_then_alternate_and_never_train_each_other(patients, tmp_path):
     train_mri(patients, tmp_path / "model", 1)
-    task = RegistrationTask.of(read_cache(tmp_path / "model/training/cache.npz"), SMALL_MRI, CPU)
+    task = RegistrationTask(read_cache(tmp_path / "model/training/cache.npz"), SMALL_MRI, CPU)
     for fraction, turns in ((0, ["displacement"]), (0.07, ["score"]), (0.5, ["displacement", "score"])):
         taken = []
         for name, loss in task.train().losses(fraction):
@@ -100,7 +100,7 @@ def test_a_known_field_really_moves_the_source_onto_the_target(patients, tmp_pat
     train_mri(patients, tmp_path / "model", 1)
     torch.manual_seed(0)
     pairs = slice_pairs(list(read_cache(tmp_path / "model/training/cache.npz").values()), CPU)
-    batch = random_batch(pairs, replace(SMALL_MRI, known_motion_pairs=8, crop=48))
+    batch = random_batch(pairs, [], replace(SMALL_MRI, known_motion_pairs=8, crop=48))
     sources, targets = batch.labels.chunk(2)
     assert (warp(sources, batch.known_fields) - targets).abs().mean() < 0.3 * (sources - targets).abs().mean()
 

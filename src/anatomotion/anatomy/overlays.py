@@ -16,7 +16,7 @@ class Overlay:
 
 OVERLAYS = {
     "score": Overlay("Score", 0, 1, "viridis", "vtkMRMLColorTableNodeFileViridis.txt"),
-    "radial": Overlay("Radial strain, %", -80, 80),
+    "radial": Overlay("Radial strain, %", -120, 120),
     "circumferential": Overlay("Circumferential strain, %", -30, 30),
     "longitudinal": Overlay("Longitudinal strain, %", -30, 30),
 }

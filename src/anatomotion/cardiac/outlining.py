@@ -61,7 +61,7 @@ class HeartOutliner:
     def search(self, sequence: Sequence, area: Array, sector: bool) -> Sighting | None:
         """The clearest heart within `area`, a mask on the stack, which may be an ultrasound `sector`."""
         best = None
-        for framing in self._framings(sequence, area.any(0), sector):
+        for framing in self._framings(sequence, area.max(0), sector):
             sighting = self._sight(sequence, area, framing)
             if sighting and sighting.confidence > (best.confidence if best else PLAUSIBLE):
                 best = sighting

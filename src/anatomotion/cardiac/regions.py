@@ -18,9 +18,10 @@ from anatomotion.core.notes import Note
 from anatomotion.registration.motion import FrameMotion
 from anatomotion.registration.propagation import chain, pull_labels, pull_values
 
-# Quality is the score, halved by a round trip that misses by so many working pixels.
-HALVING_PIXELS = 2.5
-TRUSTED_QUALITY = 0.5
+# Quality is the score's root, halved by a round trip that misses by so many working pixels.
+HALVING_PIXELS = 2.0
+# Set between the validation patients' segments and the same ones blacked out.
+TRUSTED_QUALITY = 0.4
 # Global strain is doubted above this share of untrusted segments: over two of a long-axis view's six.
 MOST_UNTRUSTED = 1 / 3
 FEWEST_PIXELS = 4
@@ -154,11 +155,13 @@ class RegionalStrain:
     def _segment(self, region: int, segment: WallSegment) -> SegmentFigures:
         score = float(self._scores[region])
         miss = None if self._round_trips is None else float(self._round_trips[region])
-        quality = score / (1 + ((miss or 0) / self._followed.motion.window.pixel_size / HALVING_PIXELS) ** 2)
+        quality = round(
+            score**0.5 / (1 + ((miss or 0) / self._followed.motion.window.pixel_size / HALVING_PIXELS) ** 4), 2
+        )
         trusted = quality >= TRUSTED_QUALITY and self._sides_certain
         miss_mm = round(miss, 2) if miss is not None and self._calibrated else None
         return SegmentFigures(
-            segment.aha, segment.name, round(quality, 2), trusted, round(score, 2), miss_mm, self._figures(region)
+            segment.aha, segment.name, quality, trusted, round(score, 2), miss_mm, self._figures(region)
         )
 
     def _doubt_poor_tracking(self) -> None:

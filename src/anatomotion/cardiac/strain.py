@@ -15,11 +15,11 @@ def deformation_gradient(displacement_mm: Array, spacing_mm: tuple[float, ...]) 
     """F = I + du/dX, 2 x 2 or 3 x 3, where the displacement lies on the end-diastolic grid and leads away from it."""
     axes = displacement_mm.shape[-1]
     slopes = np.gradient(displacement_mm, *map(float, spacing_mm[:axes]), axis=(2, 1, 0)[:axes])
-    return np.stack(slopes, -1) + np.eye(axes, dtype=displacement_mm.dtype)
+    return np.stack(list(slopes), -1) + np.eye(axes, dtype=displacement_mm.dtype)
 
 
 def wall_gradient(displacement_mm: Array, spacing_mm: tuple[float, ...], wall: Array, at: Array) -> Array:
-    """F at the pixels of the mask `at`. Differences stay within the wall where they can, since blood moves otherwise."""
+    """F at the pixels of `at`. Differences stay within the wall where they can, since blood moves otherwise."""
     points, columns = np.argwhere(at), []
     for axis in range(displacement_mm.shape[-1]):
         step = np.eye(3, dtype=int)[2 - axis]

@@ -11,6 +11,8 @@ from anatomotion.core.notes import Note
 
 # Two planes through one axis show it equally long, unless one misses the apex.
 LENGTHS_DIFFER = 0.15
+# Notes that stay with their view. All others also lead the study, whose figures they bear on.
+ROUTINE_NOTES = ("model_chosen", "model_labelled", "single_plane", "left_the_slice")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class MeasuredView:
 def combine(views: dict[str, MeasuredView], notes: list[Note]) -> StudyResult:
     """Volumes come from a stack, else two planes, else one. Longitudinal strain is the mean over kinds of view."""
     results = {name: view.result for name, view in views.items()}
+    notes.append(Note("model_labelled", "The outlines are the model's own. Check them in the report."))
+    for name, result in results.items():
+        notes += [
+            Note(note.code, f"In {name}: {note.message}") for note in result.notes if note.code not in ROUTINE_NOTES
+        ]
     study = StudyResult(
         model=" and ".join(sorted({result.model for result in results.values()})), notes=notes, views=results
     )

@@ -38,8 +38,6 @@ def summary(command: str, result: Any, output: Path) -> str:
 
 def _job_summary(command: str, result: Any, output: Path) -> str:
     lines = [f"Note ({note.code}): {note.message}" for note in result.notes]
-    for name, view in getattr(result, "views", {}).items():
-        lines += [f"Note on {name} ({note.code}): {note.message}" for note in view.notes]
     if command == "repair":
         lines += [str(change) for change in result.changes[:SHOWN_CHANGES]]
         more = ", all listed in the report" if len(result.changes) > SHOWN_CHANGES else ""

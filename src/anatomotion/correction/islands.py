@@ -9,6 +9,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from anatomotion.core.images import Array, LabelMap
+from anatomotion.correction.voxels import scan_edges
 
 SPECK_ML = 0.1
 SAMPLED_POINTS = 2000
@@ -69,7 +70,7 @@ def rule_for(name: str) -> PieceRule:
 
 def remove_islands(labels: LabelMap, judged: set[int], plausible: Plausible = lambda *_: True) -> None:
     """In place, for the labels in `judged`. A stray piece joins the structure that it lies against, if any."""
-    array, grid = labels.array, labels.grid
+    array, grid, edges = labels.array, labels.grid, scan_edges(labels)
     pieces = cc3d.connected_components(array)
     statistics = cc3d.statistics(pieces)
     boxes, volumes_ml = statistics["bounding_boxes"], statistics["voxel_counts"] * grid.voxel_ml
@@ -91,7 +92,7 @@ def remove_islands(labels: LabelMap, judged: set[int], plausible: Plausible = la
     strays = []
     for label in judged & by_label.keys():
         possible = [piece for piece in by_label[label] if volumes_ml[piece] >= SPECK_ML and in_place(label, piece)]
-        cut = {piece: is_cut(boxes[piece], array.shape) for piece in possible}
+        cut = {piece: is_cut(boxes[piece], edges) for piece in possible}
         kept = _kept(possible, rule_for(labels.names[label]), volumes_ml, cut, points)
         strays += [piece for piece in by_label[label] if piece not in kept]
     is_stray = np.isin(np.arange(len(boxes)), strays)
@@ -105,8 +106,8 @@ def remove_islands(labels: LabelMap, judged: set[int], plausible: Plausible = la
         array[box][inside] = heir if against[heir] > needed * rim.sum() else 0
 
 
-def is_cut(box: Box, shape: tuple[int, ...]) -> bool:
-    return any(axis.start == 0 or axis.stop == n for axis, n in zip(box, shape, strict=True))
+def is_cut(box: Box, edges: Array) -> bool:
+    return any(axis.start <= first or axis.stop > last for axis, first, last in zip(box, *edges, strict=True))
 
 
 def _kept(

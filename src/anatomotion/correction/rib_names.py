@@ -23,7 +23,8 @@ def rib_evidence(ribs: list[Rib], voxels: Voxels, column: Column) -> tuple[Array
     grid = voxels.grid
     roots = column.centres_mm[:, None] + np.array([[RIB_ROOT_MM, 10, 0], [-RIB_ROOT_MM, 10, 0]])
     indices = (roots - grid.origin_mm) @ np.linalg.inv(grid.index_to_mm).T
-    looked = ((indices > 0) & (indices < np.subtract(grid.size, 1))).all(-1) & column.whole[:, None]
+    first, last = voxels.edges[:, ::-1]
+    looked = ((indices > first) & (indices < last)).all(-1) & column.whole[:, None]
     looked &= [any(rib.side == side and rib.place is not None for rib in ribs) for side in SIDES]
     volumes_ml, numbers = np.where(looked, 0.0, np.nan), np.zeros(looked.shape)
     for rib in ribs:

@@ -9,6 +9,7 @@ import numpy as np
 from anatomotion.core.errors import InputError
 from anatomotion.core.images import Array, LabelMap
 from anatomotion.core.notes import Note
+from anatomotion.correction.voxels import scan_edges
 from anatomotion.correction.changes import Change
 
 LOW_CONFIDENCE = 0.6
@@ -102,10 +103,8 @@ class Census:
 
     def structures(self, outline: Array, number_certainty: dict[int, float], mean_hu: Array) -> dict[str, Structure]:
         """The arrays are indexed by label. A mean of NaN is unknown."""
-        array = self.labels.array
-        cut = np.unique(
-            np.concatenate([face.ravel() for axis in range(3) for face in np.moveaxis(array, axis, 0)[[0, -1]]])
-        )
+        faces = [np.moveaxis(self.labels.array, axis, 0)[ends] for axis, ends in enumerate(scan_edges(self.labels).T)]
+        cut = np.unique(np.concatenate([pair.ravel() for pair in faces]))
         return {
             self.labels.names[label]: Structure(
                 label,

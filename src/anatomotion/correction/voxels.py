@@ -1,6 +1,5 @@
 """Some of a label map's voxels, as lists. Bones fill a hundredth of a scan, so this keeps work on them quick."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +18,7 @@ FLAT_END_MM2 = 250.0
 class Voxels:
     """`flat` indexes the raveled array of `grid`. Per-voxel arguments and results are in that order.
 
-    `edges` are the first and the last [z, y, x] index that was scanned.
+    `edges` are those of `scan_edges`.
     """
 
     flat: Array
@@ -31,7 +30,7 @@ class Voxels:
     def of(cls, labels: LabelMap) -> "Voxels":
         """All that are labelled."""
         flat = np.flatnonzero(labels.array.ravel() != 0)
-        return cls(flat, labels.array.ravel()[flat], labels.grid, _edges(flat, labels.grid))
+        return cls(flat, labels.array.ravel()[flat], labels.grid, scan_edges(labels))
 
     def __len__(self) -> int:
         return len(self.flat)
@@ -77,10 +76,14 @@ class Voxels:
         return box
 
 
-def _edges(flat: Array, grid: Grid) -> Array:
-    """In a padded map the scan ends within the grid, which shows as a flat top or bottom of the labels."""
+def scan_edges(labels: LabelMap) -> Array:
+    """The first and the last [z, y, x] index that was scanned.
+
+    In a padded map the scan ends within the grid, which shows as a flat top or bottom of the labels.
+    """
+    grid = labels.grid
     edges, axis = np.array([(0, 0, 0), np.subtract(grid.shape, 1)]), 2 - int(np.abs(grid.axes[2]).argmax())
-    counts = np.bincount(flat // math.prod(grid.shape[axis + 1 :]) % grid.shape[axis])
+    counts = np.array([np.count_nonzero(plane) for plane in np.moveaxis(labels.array, axis, 0)])
     filled = np.flatnonzero(counts)
     for end, plane in enumerate((*filled[:1], *filled[-1:])):
         if counts[plane] * grid.voxel_ml * 1000 / grid.spacing_mm[2 - axis] > FLAT_END_MM2:

@@ -78,7 +78,7 @@ def train(
         case SpineRecipe():
             task = SpineTask(cases, settings, processor)
         case CineRecipe():
-            task = RegistrationTask.of(cases, settings, processor)
+            task = RegistrationTask(cases, settings, processor)
         case OutlineRecipe():
             task, weights = OutlineTask(cases, settings, processor), None
             if encoder is not None:
@@ -107,7 +107,7 @@ def _choose_recipe(kind: str, name: str | None, steps: int | None) -> tuple[str,
         raise InputError(f"Cannot train '{kind}'. Choose segmentation, numbering or registration.")
     name = name or (None if kind == "registration" else choices[0])
     if name is None or name not in choices:
-        raise InputError(f"Choose a {kind} recipe with --recipe: {' or '.join(choices)}.")
+        raise InputError(f"Choose a {kind} recipe with --recipe: {', '.join(choices)}.")
     if steps is not None and steps < 1:
         raise InputError("--steps must be at least 1.")
     return name, replace(RECIPES[name], steps=steps or RECIPES[name].steps)

@@ -9,7 +9,7 @@ from anatomotion.models.warping import warp
 
 def pull_labels(labels: Array, steps: Array) -> Array:
     """Nearest-neighbour resampling as ITK does it: halves round up, and outside the image is 0."""
-    indices = [index + 1 for index in np.indices(labels.shape, np.int32, sparse=True)]
+    indices = list(np.ix_(*(np.arange(1, n + 1, dtype=np.int32) for n in labels.shape)))
     for axis, step in enumerate(np.moveaxis(steps, -1, 0), 1):
         indices[-axis] = (indices[-axis] + np.floor(step + 0.5).astype(np.int32)).clip(0, labels.shape[-axis] + 1)
     return np.pad(labels, 1)[tuple(indices)]

@@ -4,6 +4,8 @@ In a contracting heart, trabeculae merge with the wall and tissue changes slice,
 But where motion explains nearly all of the change, texture is more exact than any outline.
 """
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -12,43 +14,62 @@ from anatomotion.registration.filters import blur
 from anatomotion.registration.scores import case_score, local_variance
 from anatomotion.registration.solver import Schedule, refine
 
-BY_TEXTURE = Schedule(rounds=4, stretching=3.0, bending=50.0, straightening=50.0, shortest_wave=5.0, gradient_steps=16)
+BY_TEXTURE = Schedule(rounds=2, stretching=3.0, bending=50.0, straightening=50.0, shortest_wave=5.0, gradient_steps=16)
 BY_OUTLINES = Schedule(
-    rounds=3, stretching=30.0, bending=300.0, straightening=50.0, shortest_wave=6.0, gradient_steps=8
+    rounds=3, stretching=30.0, bending=300.0, straightening=50.0, shortest_wave=6.0, blur=1.1, gradient_steps=8
 )
-# In working pixels.
-TEXTURE_BLUR, OUTLINE_BLUR, NOISE_BLUR = 0.6, 1.2, 1.5
 OUTLINE_WEIGHT, TEXTURE_SHARE = 250.0, 0.5
 # The residual over the heart, beyond noise, from which outlines begin to lead and at which they have taken over.
 UNEXPLAINED = (0.015, 0.035)
-# What is left of white noise's variance by NOISE_BLUR, over what it takes away.
-NOISE_LEFT = 0.35
+# A blur in working pixels, and what it leaves of noise's variance over what it takes away.
+NOISE_BLUR, NOISE_LEFT = 1.5, 0.12
+# A heart whose half-way field has less than this slope is all but rigid, and is held so many times stiffer.
+RIGID_SLOPE, RIGID_STIFFNESS = 0.045, 12.0
 
 
 def refine_pair(
-    source: Tensor, target: Tensor, before: Tensor, now: Tensor, expected_score: Tensor, start: Tensor
+    source: Tensor, target: Tensor, before: Tensor, habit: Tensor, now: Tensor, expected_score: Tensor, start: Tensor
 ) -> Tensor:
-    """A better half-way field than `start`. `before` and `now` are the classes' shares in source and target."""
-    source, target = blur(source, TEXTURE_BLUR), blur(target, TEXTURE_BLUR)
+    """A better half-way field than `start`. `before` and `now` are the classes' shares in source and target.
 
-    def texture_weights(residual: Tensor) -> Tensor:
-        return expected_score * case_score(residual) / local_variance(residual)
-
-    def joint_weights(residual: Tensor) -> Tensor:
-        return torch.cat([TEXTURE_SHARE * texture_weights(residual[:, :1]), torch.full_like(before, OUTLINE_WEIGHT)], 1)
-
-    by_texture = refine(source, target, start, texture_weights, BY_TEXTURE)
-    pair = [torch.cat([image, blur(shares, OUTLINE_BLUR)], 1) for image, shares in ((source, before), (target, now))]
-    by_outlines = refine(pair[0], pair[1], start, joint_weights, BY_OUTLINES)
-    residual = warp(source, by_texture) - warp(target, -by_texture)
-    unexplained = _beyond_noise(residual, warp(before.sum(1, keepdim=True), by_texture))
-    return by_texture.lerp(
-        by_outlines, ((unexplained - UNEXPLAINED[0]) / (UNEXPLAINED[1] - UNEXPLAINED[0])).clamp(0, 1)
-    )
-
-
-def _beyond_noise(residual: Tensor, heart: Tensor) -> Tensor:
-    """Each plane's root mean square over the heart, less what its noise would give."""
+    `habit` is how the outliner would redraw `before`. Where little moves, that is allowed for, or it would be strain.
+    """
+    heart = warp(before.sum(1, keepdim=True), start)
+    rigidity = 1 / (1 + (_over(heart, _squared_slope(start)) / RIGID_SLOPE**2) ** 2)
+    trust = expected_score / (1 + RIGID_STIFFNESS * rigidity)
+    halfway = refine(source, target, start, partial(_texture_weights, trust), BY_TEXTURE)
+    residual = warp(source, halfway) - warp(target, -halfway)
     smooth = blur(residual, NOISE_BLUR)
-    excess = (smooth.square() - NOISE_LEFT * (residual - smooth).square()) * heart
-    return (excess.sum((2, 3), True) / heart.sum((2, 3), True).clamp_min(1)).relu().sqrt()
+    unexplained = _over(heart, smooth.square() - NOISE_LEFT * (residual - smooth).square()).relu().sqrt()
+    lead = ((unexplained - UNEXPLAINED[0]) / (UNEXPLAINED[1] - UNEXPLAINED[0])).clamp(0, 1)
+
+    if (kept := lead.flatten() < 1).any():
+        halfway[kept] = refine(
+            source[kept], target[kept], start[kept], partial(_texture_weights, trust[kept]), BY_TEXTURE, halfway[kept]
+        )
+    if (lost := lead.flatten() > 0).any():
+        first, second = (torch.cat(parts, 1)[lost] for parts in ((source, before + rigidity * habit), (target, now)))
+        by_outlines = refine(first, second, start[lost], partial(_joint_weights, expected_score[lost]), BY_OUTLINES)
+        halfway[lost] = halfway[lost].lerp(by_outlines, lead[lost])
+    return halfway
+
+
+def _texture_weights(trust: Tensor, residual: Tensor) -> Tensor:
+    return trust * case_score(residual) / local_variance(residual)
+
+
+def _joint_weights(trust: Tensor, residual: Tensor) -> Tensor:
+    weights = torch.full_like(residual, OUTLINE_WEIGHT)
+    weights[:, :1] = TEXTURE_SHARE * _texture_weights(trust, residual[:, :1])
+    return weights
+
+
+def _squared_slope(field: Tensor) -> Tensor:
+    """Of its symmetric part, which a rotation does not have."""
+    along_y, along_x = torch.gradient(field, dim=(2, 3))
+    return along_x[:, :1].square() + along_y[:, 1:].square() + (along_x[:, 1:] + along_y[:, :1]).square() / 2
+
+
+def _over(heart: Tensor, values: Tensor) -> Tensor:
+    """Each plane's mean."""
+    return (values * heart).sum((2, 3), True) / heart.sum((2, 3), True).clamp_min(1)

@@ -9,7 +9,7 @@ from anatomotion.registration.halfway import unfolded
 FEWEST_FRAMES = 10
 # A parabola through five frames, which keeps the height of a peak.
 WEIGHTS = torch.tensor([-3, 12, 17, 12, -3]) / 35
-# In working pixels of half-way field. A frame this far off its neighbours' course has really jumped, as with a breath or a cut.
+# In working pixels of half-way field. A frame this far off its neighbours' course has really jumped.
 JUMP = 0.3
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from anatomotion.models.warping import warp
-from anatomotion.registration.filters import along_axes
+from anatomotion.registration.filters import along_axes, blur
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Schedule:
     straightening: float
     # The shortest wave in the field, in pixels.
     shortest_wave: float = 4.0
+    # Applied once the frames have moved, since a scanner's own blur does not stretch with the tissue.
+    blur: float = 0.8
     gradient_steps: int = 12
     # Per pixel moved in one round, which keeps a round within the reach of the image's gradient.
     damping: float = 0.2
@@ -48,22 +50,28 @@ class _Cosines:
 
 
 def refine(
-    source: Tensor, target: Tensor, start: Tensor, weigh: Callable[[Tensor], Tensor], schedule: Schedule
+    source: Tensor,
+    target: Tensor,
+    start: Tensor,
+    weigh: Callable[[Tensor], Tensor],
+    schedule: Schedule,
+    so_far: Tensor | None = None,
 ) -> Tensor:
     """A better half-way field than `start`. Frames are (batch, channels, *shape).
 
-    `weigh` turns the residuals into the weight of each, anew in every round.
+    `weigh` turns the residuals into the weight of each, anew in every round. `so_far` goes on from an earlier call.
     """
     axes = tuple(range(-1, 1 - source.ndim, -1))
     cosines = _Cosines(source.shape[2:], schedule.shortest_wave, source.device)
     rates = cosines.squared_rates
     to_start, to_straight = rates * (schedule.stretching + schedule.bending * rates), schedule.straightening * rates**2
-    terms = first = cosines.terms(start)
+    first = cosines.terms(start)
+    terms = first if so_far is None else cosines.terms(so_far)
     for _ in range(schedule.rounds):
         halfway = cosines.maps(terms)
         forward, backward = warp(source, halfway), warp(target, -halfway)
-        residual = forward - backward
-        slopes = torch.gradient(forward.add_(backward), dim=axes)
+        residual, both = blur(forward - backward, schedule.blur), blur(forward + backward, schedule.blur)
+        slopes = torch.gradient(both, dim=axes)
         weights = weigh(residual)
         weighted = [slope * weights for slope in slopes]
         curvature = [torch.stack([(row * slope).sum(1) for row in weighted], 1) for slope in slopes]

@@ -33,7 +33,7 @@ def track_with_model(
     ends: Ends | None = None,
     progress: Progress = silent,
 ) -> Motion:
-    """`frames` and the reference's class `shares` are as `window` gives them. The `ends` may move through the slices."""
+    """`frames` and the reference's class `shares` are as `window` gives them. A stack's `ends` may change slice."""
     device, (count, slices, *shape) = next(network.parameters()).device, frames.shape
     start = _Reference.of(network, frames[reference].to(device), shares.to(device))
     halfways = torch.zeros(count, slices, 2, *shape)
@@ -55,24 +55,26 @@ def track_with_model(
 
 @dataclass(frozen=True)
 class _Reference:
-    """The outliner is used in the `familiar` slices."""
+    """The outliner is used in the `familiar` slices. `habit` is what it would change about the reference's `shares`."""
 
     image: Tensor
     features: list[Tensor]
     score: Tensor
     shares: Tensor
     familiar: Tensor
+    habit: Tensor
 
     @classmethod
     def of(cls, network: Tracker, stack: Tensor, shares: Tensor) -> "_Reference":
         image, familiar = stack[:, None], shares.new_zeros(len(stack), dtype=torch.bool)
+        seen = shares
         with mixed_precision(stack.device):
             features, score = network.displacement.features(image), network.score(image)
             if network.outliner:
                 guide = tracked_guide(image, image, shares, torch.zeros_like(shares[:, :2]))
                 seen = network.outliner(with_neighbours(stack), guide).softmax(1)[:, 1:]
                 familiar = soft_dice(seen, shares, (1, 2, 3)) > FAMILIAR
-        return cls(image, features, score, shares, familiar)
+        return cls(image, features, score, shares, familiar, (seen - shares) * familiar[:, None, None, None])
 
 
 def _track(network: Tracker, start: _Reference, stacks: Tensor, ends: Ends | None) -> tuple[Tensor, Tensor, Tensor]:
@@ -102,5 +104,7 @@ def _track(network: Tracker, start: _Reference, stacks: Tensor, ends: Ends | Non
         before, descent = torch.cat([ends.shown(start.shares, moved) for moved in found]), torch.cat(found)
 
     expected = torch.minimum(score, repeated(start.score))
-    halfway = refine_pair(source, images, before, now, expected, resize_field(from_velocity(coarse), shape))
+    halfway = refine_pair(
+        source, images, before, repeated(start.habit), now, expected, resize_field(from_velocity(coarse), shape)
+    )
     return halfway, score, descent

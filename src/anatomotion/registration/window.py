@@ -91,7 +91,7 @@ def _around(focus: Array, axis: int, pixel: float) -> slice:
     blocks = np.ceil(max((np.ptp(covered) + 1) / pixel + 2 * MARGIN, SMALLEST_REGION) / SIZE_MULTIPLE)
     length = int(blocks * SIZE_MULTIPLE * pixel)
     # The same margin on both sides, so that a flipped scan gets the flipped region.
-    length = min(length - (length + np.ptp(covered) + 1) % 2, focus.shape[axis])
+    length = min(length - int(length + np.ptp(covered) + 1) % 2, focus.shape[axis])
     start = np.clip((covered[0] + covered[-1] + 1 - length) // 2, 0, focus.shape[axis] - length)
     return slice(int(start), int(start + length))
 

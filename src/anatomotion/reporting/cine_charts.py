@@ -22,7 +22,7 @@ INSERTION_DEGREES = 120
 
 
 def curves(result: TrackResult) -> Figure:
-    """Each chart has its title, the whole ventricle's curve and the segments'."""
+    """A chart is its title, the whole ventricle's curve, and the direction of the segments' curves if it has any."""
     cavity = result.volume_curve_ml or result.cavity_curve_percent or []
     charts: list[tuple[str, list[float], str | None]] = [
         ("Cavity, mL" if result.volume_curve_ml else "Cavity, % of ED", cavity, None)
@@ -32,7 +32,7 @@ def curves(result: TrackResult) -> Figure:
         if figures.rate_curve_per_s:
             charts.append((f"{name.capitalize()} strain rate, 1/s", figures.rate_curve_per_s, None))
     figure, times = Figure((WIDTH_INCHES, 2.8)), result.times_ms or list(range(result.frames))
-    margins = {"left": 0.05, "right": 0.99, "bottom": 0.17, "top": 0.9, "wspace": 0.25}
+    margins = {"left": 0.05, "right": 0.99, "bottom": 0.17, "top": 0.86, "wspace": 0.25}
     for axes, (title, curve, direction) in zip(
         figure.subplots(1, len(charts), squeeze=False, gridspec_kw=margins)[0], charts, strict=True
     ):
@@ -45,13 +45,15 @@ def curves(result: TrackResult) -> Figure:
                 linewidth=0.8,
             )
         axes.plot(times, curve, color=LINE, linewidth=2.2)
-        axes.set_title(title, size=10)
+        axes.set_title(title, size=10, pad=14)
         axes.set_xlabel("Time, ms" if result.times_ms else "Frame")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.spines[["top", "right"]].set_visible(False)
         for phase, frame in (("ED", result.ed_frame), ("ES", result.es_frame)):
             axes.axvline(times[frame or 0], color=QUIET, linestyle=":", linewidth=1)
-            axes.text(times[frame or 0], 0.5, f" {phase}", color=QUIET, transform=axes.get_xaxis_transform())
+            axes.text(
+                times[frame or 0], 1.01, phase, color=QUIET, size=8, ha="center", transform=axes.get_xaxis_transform()
+            )
     return figure
 
 

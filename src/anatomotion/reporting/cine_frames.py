@@ -1,6 +1,7 @@
 """Pictures of the tracked frames: a moving overlay, and end-systole's maps."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -42,7 +43,8 @@ class ShownFrames:
         labelled = labels > 0 if labels.any() else np.ones(labels.shape, bool)
         usable = result.strain_slices or np.flatnonzero(labelled.any((1, 2))).tolist()
         self._slices = sorted({usable[int(share * len(usable))] for share in (0.2, 0.5, 0.8)})
-        self._stacked, self._cut = len(labels) > 1, (self._slices, *_box_around(labelled[self._slices].any(0)))
+        self._stacked = len(labels) > 1
+        self._cut: tuple[Any, ...] = (self._slices, *_box_around(labelled[self._slices].max(0)))
         self._first = result.reference_frame if result.ed_frame is None else result.ed_frame
         halfway = (self._first + result.frames // 2) % result.frames
         self._second = halfway if result.es_frame in (None, self._first) else result.es_frame or 0
@@ -74,10 +76,8 @@ class ShownFrames:
         )
 
     def _greys(self, row: int) -> Normalize:
-        return Normalize(
-            *np.quantile([self._frames[index].image[row] for index in (self._first, self._second)], [0, 0.995]),
-            clip=True,
-        )
+        low, high = np.quantile([self._frames[index].image[row] for index in (self._first, self._second)], [0, 0.995])
+        return Normalize(low, high, clip=True)
 
     def moving(self) -> list[Image.Image]:
         count, rows, columns = self._frames[self._first].image.shape

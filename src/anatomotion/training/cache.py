@@ -29,3 +29,11 @@ def read_cache(path: Path) -> dict[str, Case]:
             name, key = entry.rsplit("/", 1)
             cases[name][key] = array
     return dict(cases)
+
+
+def split_patients(cache: dict[str, Case], nth: int) -> tuple[list[Case], list[Case], list[Case]]:
+    """Of a cine cache: the training patients, the long-axis planes made from them, and every nth patient."""
+    patients = [name for name in cache if not name.endswith(LONG_AXIS_SUFFIX)]
+    training = [name for number, name in enumerate(patients, 1) if number % nth]
+    planes = [cache[name + LONG_AXIS_SUFFIX] for name in training if name + LONG_AXIS_SUFFIX in cache]
+    return [cache[name] for name in training], planes, [cache[name] for name in patients[nth - 1 :: nth]]

@@ -42,13 +42,14 @@ def slice_pairs(cases: list[Case], device: torch.device) -> list[SlicePair]:
     return pairs
 
 
-def random_batch(pairs: list[SlicePair], recipe: CineRecipe) -> CineBatch:
+def random_batch(pairs: list[SlicePair], long_axis: list[SlicePair], recipe: CineRecipe) -> CineBatch:
     """Real ED-ES pairs teach contraction; frames moved by a known field teach small steps and motion along the wall."""
     sources, targets, known_fields = [], [], []
     offsets = _offsets(recipe.crop, pairs[0].frames.device)
     still = torch.zeros(2, recipe.crop, recipe.crop, device=offsets.device)
     for index in range(recipe.batch_size):
-        view = _RandomView(pairs[pick(len(pairs))], offsets, recipe)
+        drawn = long_axis if long_axis and chance(recipe.long_axis_share) else pairs
+        view = _RandomView(drawn[pick(len(drawn))], offsets, recipe)
         phase = pick(2)
         sources.append(view.sample(phase, still))
         if index < recipe.known_motion_pairs:

@@ -7,11 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from anatomotion.models.warping import pixel_centres
-from anatomotion.training.random_fields import chance, smooth_noise, uniform
+from anatomotion.training.cache import Case
+from anatomotion.training.random_fields import chance, pick, smooth_noise, uniform
 
 RIGHT_VENTRICLE, WALL, CAVITY = 1, 2, 3
 # In the frames' pixels.
 SMALLEST_RADIUS, WIDEST_WALL = 11, 9
+PLANES_PER_PATIENT = 10
 
 
 def can_be_bent(labels: Tensor, size: int) -> bool:
@@ -82,3 +84,14 @@ def long_axis_pair(frames: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         outlines.append(ventricles[1:].argmax(0) * (past_base < 0) * (reach < size / 2))
     noise = torch.randn_like(frames) * uniform(0.005, 0.025)
     return (torch.stack(planes) + noise).clamp(0, 1), torch.stack(outlines).byte()
+
+
+def long_axis_case(case: Case) -> Case | None:
+    """Planes from a patient's stack, if it has a slice to make them from."""
+    frames, labels = torch.tensor(case["frames"]) / 255, torch.tensor(case["labels"])
+    slices = [z for z in range(labels.shape[1]) if can_be_bent(labels[:, z], frames.shape[-1])]
+    if not slices:
+        return None
+    chosen = [slices[pick(len(slices))] for _ in range(PLANES_PER_PATIENT)]
+    planes, outlines = zip(*(long_axis_pair(frames[:, z], labels[:, z]) for z in chosen), strict=True)
+    return {"frames": (torch.stack(planes, 1) * 255).round().byte().numpy(), "labels": torch.stack(outlines, 1).numpy()}

@@ -11,7 +11,7 @@ from torch import Tensor
 from anatomotion.models.device import mixed_precision
 from anatomotion.models.outliner import Outliner, make_guide, with_neighbours
 from anatomotion.models.warping import integrate, pixel_centres
-from anatomotion.training.cache import LONG_AXIS_SUFFIX, Case
+from anatomotion.training.cache import Case, split_patients
 from anatomotion.training.cine_batches import random_matrix
 from anatomotion.training.loop import Task
 from anatomotion.training.random_fields import chance, pick, smooth_noise, uniform
@@ -45,14 +45,10 @@ class OutlineTask(Task):
         super().__init__()
         self.network, self.recipe, self.device = Outliner(**recipe.stage_architecture()), recipe, device
         self.to(device)
-        patients = [name for name in cache if not name.endswith(LONG_AXIS_SUFFIX)]
-        nth = recipe.tracking.validate_every_nth_patient
-        held_out = patients[nth - 1 :: nth]
-        training = [name for name in patients if name not in held_out]
-        self.held_out = [_slices(cache[name], True, device) for name in held_out]
-        self.slices = [item for name in training for item in _slices(cache[name], True, device)]
-        bent = [cache[name + LONG_AXIS_SUFFIX] for name in training if name + LONG_AXIS_SUFFIX in cache]
-        self.long_axis = [item for case in bent for item in _slices(case, False, device)]
+        training, planes, held_out = split_patients(cache, recipe.tracking.validate_every_nth_patient)
+        self.held_out = [_slices(case, True, device) for case in held_out]
+        self.slices = [item for case in training for item in _slices(case, True, device)]
+        self.long_axis = [item for case in planes for item in _slices(case, False, device)]
         crop, cached = recipe.tracking.crop, self.slices[0].frames.shape[-1]
         self.pixel, self.window = 2 / cached, pixel_centres((crop, crop), device) * crop / cached
         self.values = torch.arange(1, len(recipe.tracking.classes) + 1, device=device)[:, None, None]
@@ -98,7 +94,7 @@ class OutlineTask(Task):
 
     def _random_sample(self) -> tuple[Tensor, Tensor, Tensor]:
         recipe, device = self.recipe, self.device
-        items = self.long_axis if self.long_axis and chance(recipe.long_axis_share) else self.slices
+        items = self.long_axis if self.long_axis and chance(recipe.tracking.long_axis_share) else self.slices
         item, draw, shape = items[pick(len(items))], uniform(0, 1), self.window.shape[:2]
         unguided = draw < recipe.unguided_share
         from_other_phase = not unguided and draw < recipe.unguided_share + recipe.other_phase_share

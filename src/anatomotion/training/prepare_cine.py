@@ -8,7 +8,8 @@ import torch
 from anatomotion.core.errors import InputError
 from anatomotion.io.files import read_image_file
 from anatomotion.registration.frames import network_frames
-from anatomotion.training.cache import Case
+from anatomotion.training.cache import LONG_AXIS_SUFFIX, Case
+from anatomotion.training.long_axis_views import long_axis_case
 from anatomotion.training.recipes import CineRecipe
 
 # Room around the training crop for rotation and scaling.
@@ -26,7 +27,11 @@ def prepare_cine(folder: Path, recipe: CineRecipe) -> dict[str, Case]:
         raise InputError(
             f"{folder} has no patient folders with *_gt.nii.gz labels. See docs/training.md for the layout."
         )
-    return {patient.name: _prepare_patient(patient, recipe) for patient in patients}
+    cases = {patient.name: _prepare_patient(patient, recipe) for patient in patients}
+    torch.manual_seed(0)
+    if recipe.long_axis_share:
+        cases |= {name + LONG_AXIS_SUFFIX: planes for name, case in cases.items() if (planes := long_axis_case(case))}
+    return cases
 
 
 def _prepare_patient(patient: Path, recipe: CineRecipe) -> Case:

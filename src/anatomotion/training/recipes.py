@@ -30,6 +30,8 @@ class CineRecipe:
     score_smoothness: float = 1.5
     label_weight: float = 0.1
     known_motion_weight: float = 0.004
+    # Of the slices drawn: long-axis planes made from short-axis slices, since no labelled ones are to be had.
+    long_axis_share: float = 0.0
     validate_every_nth_patient: int = 12
 
     def architecture(self) -> dict[str, Any]:
@@ -53,8 +55,6 @@ class OutlineRecipe:
     # Of the slices drawn. The rest are guided by their own labels, slightly moved.
     unguided_share: float = 0.38
     other_phase_share: float = 0.5
-    # Long-axis planes made from short-axis slices, since no labelled ones are to be had.
-    long_axis_share: float = 0.0
 
     def stage_architecture(self) -> dict[str, Any]:
         return {"widths": list(self.widths), "classes": len(self.tracking.classes)}
@@ -167,6 +167,7 @@ MRI = CineRecipe(
     label_weight=0.25,
     wall_smoothness=0.2,
     known_motion_weight=0.008,
+    long_axis_share=0.14,
 )
 ECHO = CineRecipe(
     view="long_axis",
@@ -204,8 +205,8 @@ RECIPES: dict[str, Recipe] = {
     ),
     "spine": SpineRecipe(),
     "mri": MRI,
-    "mri-label-free": replace(MRI, label_weight=0.0, wall_smoothness=0.0),
-    "mri-outliner": OutlineRecipe(MRI, steps=11000, long_axis_share=0.14),
+    "mri-label-free": replace(MRI, label_weight=0.0, wall_smoothness=0.0, long_axis_share=0.0),
+    "mri-outliner": OutlineRecipe(MRI, steps=11000),
     "echo": ECHO,
     "echo-label-free": replace(ECHO, label_weight=0.0, wall_smoothness=0.0),
     "echo-outliner": OutlineRecipe(ECHO, steps=7000),

@@ -12,7 +12,7 @@ from anatomotion.models.device import mixed_precision
 from anatomotion.models.tracker import Tracker
 from anatomotion.models.warping import integrate, resize_field, roughness, warp
 from anatomotion.training.adaptive_scoring import AdaptiveScoring
-from anatomotion.training.cache import Case
+from anatomotion.training.cache import Case, split_patients
 from anatomotion.training.cine_batches import CineBatch, centred_batch, random_batch, slice_pairs
 from anatomotion.training.loop import Task
 from anatomotion.training.recipes import CineRecipe
@@ -41,29 +41,22 @@ def _partners(batch: Tensor) -> Tensor:
 
 
 class RegistrationTask(Task):
-    def __init__(
-        self, network: Tracker, recipe: CineRecipe, training: list[Case], validation: list[Case], device: torch.device
-    ) -> None:
+    def __init__(self, cache: dict[str, Case], recipe: CineRecipe, device: torch.device) -> None:
         super().__init__()
-        self.network, self.recipe, self.device = network, recipe, device
+        self.network, self.recipe, self.device = Tracker(**recipe.architecture()), recipe, device
         self.scoring = AdaptiveScoring(recipe.score_trust, recipe.score_smoothness)
         self.to(device)
-        self.pairs = slice_pairs(training, device)
+        training, planes, validation = split_patients(cache, recipe.validate_every_nth_patient)
+        self.pairs, self.long_axis = slice_pairs(training, device), slice_pairs(planes, device)
         self.held_out = [slice_pairs([case], device) for case in validation]
         self.overlap_loss = DiceLoss(batch=True, squared_pred=True)
         self.optimisers = {
             name: torch.optim.AdamW(part.parameters(), recipe.learning_rate, weight_decay=0.05, fused=True)
-            for name, part in (("displacement", network.displacement), ("score", network.score))
+            for name, part in self.network.named_children()
         }
 
-    @classmethod
-    def of(cls, cache: dict[str, Case], recipe: CineRecipe, device: torch.device) -> "RegistrationTask":
-        cases, nth = list(cache.values()), recipe.validate_every_nth_patient
-        training = [case for number, case in enumerate(cases, 1) if number % nth]
-        return cls(Tracker(**recipe.architecture()), recipe, training, cases[nth - 1 :: nth], device)
-
     def losses(self, fraction: float) -> Iterator[tuple[str, Tensor]]:
-        batch = random_batch(self.pairs, self.recipe)
+        batch = random_batch(self.pairs, self.long_axis, self.recipe)
         if not DISPLACEMENT_WARM_UP_ENDS <= fraction < SCORE_WARM_UP_ENDS:
             yield "displacement", self._displacement_loss(batch, scored=fraction >= SCORE_WARM_UP_ENDS)
         if fraction >= DISPLACEMENT_WARM_UP_ENDS:
