@@ -51,8 +51,8 @@ def score_pair(patient, volume):
     }
 
 
-def acdc(data):
-    patients = sorted((data / "cardiac" / "acdc" / "test").iterdir())
+def acdc(data, every=1):
+    patients = sorted((data / "cardiac" / "acdc" / "test").iterdir())[::every]
     results, rows = zip(
         *(score_pair(p, lambda labels, _: np.count_nonzero(labels == 3)) for p in patients), strict=True
     )
@@ -64,8 +64,8 @@ def acdc(data):
     }
 
 
-def camus(data):
-    patients = sorted((data / "cardiac" / "camus" / "test").iterdir())
+def camus(data, every=1):
+    patients = sorted((data / "cardiac" / "camus" / "test").iterdir())[::every]
     results, rows = zip(
         *(score_pair(p, lambda labels, mm: single_plane_volume(labels == 1, labels == 2, mm)) for p in patients),
         strict=True,

@@ -22,6 +22,7 @@ from monai.networks.nets import DynUNet, SegResNet
 
 import anatomotion
 from anatomotion.io.dicom_cine import read_cine_series
+from anatomotion.samples.echo_clip import echo_clip
 from cine_accuracy import unpack_sunnybrook
 
 LARGE_SIZE, LARGE_MM = (512, 512, 397), (430, 430, 595)
@@ -134,7 +135,10 @@ def track(data, folder):
     job = anatomotion.track
     warm = seconds(lambda: job(dicom, folder / "cine", labels=labels, reference=ed))
     whole = command("track", dicom, "--labels", labels, "--reference", ed)
-    report(f"track {frames.shape}", whole, warm, tracking_peers(pairs))
+    peers = tracking_peers(pairs)
+    report(f"track {frames.shape}", whole, warm, peers)
+    report("with no labels", command("track", dicom), seconds(lambda: job(dicom, folder / "unaided")), peers)
+    report("an echo clip", command("track", echo_clip()), seconds(lambda: job(echo_clip(), folder / "echo")), {})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Strain on the test splits' real frames, moved by known motion and given noise.
 
-python benchmarks/strain_accuracy.py DATA [short_axis] [long_axis] [akinetic]
+python benchmarks/strain_accuracy.py DATA [short_axis] [long_axis] [akinetic] [obscured]
 """
 
 import tempfile
@@ -145,5 +145,28 @@ def akinetic(data):
     return {"right_segment": sum(found), "of": len(found)}
 
 
+def obscured(data):
+    """One of six sectors of the wall is blacked out at ES, or filled with noise. Does any segment lose its trust?"""
+    random, rows = np.random.default_rng(1), {}
+    for name, cavity in (("acdc", 3), ("camus", 1)):
+        for index, patient in enumerate(sorted((data / "cardiac" / name / "test").iterdir())[::2]):
+            (ed, ed_labels), (es, es_labels) = labelled_pair(patient)
+            spacing = sitk.ReadImage(ed).GetSpacing()
+            pair, labels = (
+                np.stack([voxels(path).reshape(-1, *voxels(path).shape[-2:]) for path in paths])
+                for paths in ((ed, es), (ed_labels, es_labels))
+            )
+            y, x = np.indices(labels.shape[2:]) - np.reshape(ndimage.center_of_mass(labels[0] == cavity)[1:], (2, 1, 1))
+            near_wall = ndimage.distance_transform_edt((labels != MYOCARDIUM).all((0, 1))) * spacing[0] < 8
+            sector = near_wall & ((np.arctan2(y, x) + np.pi) // (np.pi / 3) == (0, 2, 3, 5)[index % 4])
+            before = track_pair(pair, labels[0], spacing)
+            for kind, brightest in (("black", 0), ("noise", 200)):
+                pair[1][:, sector] = random.uniform(0, brightest, pair[1][:, sector].shape)
+                after = track_pair(pair, labels[0], spacing)
+                lost = {s.name for s in before.segments if s.trusted} - {s.name for s in after.segments if s.trusted}
+                rows.setdefault(f"{name} {kind}", []).append(bool(lost))
+    return {name: f"{sum(marked)} of {len(marked)}" for name, marked in rows.items()}
+
+
 if __name__ == "__main__":
-    main(__doc__, short_axis, long_axis, akinetic)
+    main(__doc__, short_axis, long_axis, akinetic, obscured)

@@ -47,6 +47,10 @@ def test_only_beats_with_both_phases_count(looped):
     assert find_cycle(curve, looped, 0, es=44).beat == Beat(33, 44, 53)
 
 
+def test_a_systole_that_the_clip_cuts_short_is_not_measured():
+    assert find_cycle(sizes(20, 20, 8), False, None).beat == Beat(12, 2)
+
+
 def test_an_atrial_kick_and_noise_start_no_beat():
     curve = [100, 90, 70, 50, 42, 45, 65, 84, 80, 82, 97] * 2 + [100, 92]
     assert [beat.es_frame for beat in find_cycle(curve, False, 0).beats] == [4, 15]

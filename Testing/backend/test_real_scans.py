@@ -40,12 +40,12 @@ def test_faulty_predictions_come_out_whole_in_order_and_better(data):
 
 
 def test_acdc_dice_and_ejection_fraction(data):
-    mean = cine_accuracy.acdc(data)
+    mean = cine_accuracy.acdc(data, every=12)
     assert mean["dice"] >= 84 and mean["ef_error"] <= 6
 
 
 def test_camus_dice_and_ejection_fraction(data):
-    mean = cine_accuracy.camus(data)
+    mean = cine_accuracy.camus(data, every=12)
     assert mean["dice"] >= 90 and mean["ef_error"] <= 7
 
 

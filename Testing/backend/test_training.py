@@ -7,15 +7,18 @@ import torch
 from safetensors.torch import load_file
 
 import anatomotion
+from anatomotion.cardiac.shape import View, view_of
 from anatomotion.io.ct import read_ct
 from anatomotion.io.results import write_image
-from anatomotion.models.store import read_weights, save_model
+from anatomotion.models.store import load_model, read_weights, save_model
+from anatomotion.models.tracker import Tracker
 from anatomotion.models.warping import integrate, warp
 from anatomotion.samples.beating_heart import beating_heart
 from anatomotion.training import recipes
 from anatomotion.training.adaptive_scoring import AdaptiveScoring
 from anatomotion.training.cache import read_cache
 from anatomotion.training.cine_batches import random_batch, slice_pairs
+from anatomotion.training.long_axis_views import long_axis_pair
 from anatomotion.training.overlap_losses import centroid_loss, partial_label_loss
 from anatomotion.training.registration_task import RegistrationTask
 from anatomotion.training.wall_smoothness import uneven_stretch
@@ -133,6 +136,50 @@ def test_a_tracker_learns_and_its_folder_runs(patients, tmp_path):
         model=tmp_path / "model",
     )
     assert result.model == "model" and result.ef_percent > 30
+    with pytest.raises(anatomotion.InputError, match="has no outliner"):
+        anatomotion.track([case / "ED.nii.gz", case / "ES.nii.gz"], tmp_path / "unaided", model=tmp_path / "model")
+
+
+def test_the_label_free_recipe_ignores_the_labels(patients, tmp_path):
+    train_mri(patients, tmp_path / "model", 1)
+    recipe = replace(recipes.RECIPES["mri-label-free"], widths=SMALL_MRI.widths, crop=SMALL_MRI.crop)
+    cache, losses = read_cache(tmp_path / "model/training/cache.npz"), []
+    for cases in (cache, {name: case | {"labels": np.sign(case["labels"])} for name, case in cache.items()}):
+        torch.manual_seed(0)
+        losses.append({name: loss.item() for name, loss in RegistrationTask(cases, recipe, CPU).losses(0.5)})
+    assert losses[0] == losses[1] and losses[0].keys() == {"displacement", "score"}
+
+
+def test_an_outliner_is_added_to_a_tracker_and_learns(patients, tmp_path, monkeypatch):
+    recipe = recipes.OutlineRecipe(
+        SMALL_MRI, steps=50, widths=(8, 8, 8), batch_size=6, learning_rate=5e-3, open_valve_share=0.1
+    )
+    monkeypatch.setitem(recipes.RECIPES, "mri-outliner", recipe)
+    train_mri(patients, tmp_path / "tracker", 1)
+    options = {"recipe": "mri-outliner", "start_from": tmp_path / "tracker", "device": "cpu"}
+    with pytest.raises(anatomotion.InputError, match="ResNet-18"):
+        anatomotion.train(
+            "registration", patients, tmp_path / "model", encoder=tmp_path / "tracker/weights.safetensors", **options
+        )
+    assert anatomotion.train("registration", patients, tmp_path / "model", **options)
+    assert log_of(tmp_path / "model", "validation_ed_dice")[-1] > 0.6
+    assert (tmp_path / "model/weights.safetensors").read_bytes() == (
+        tmp_path / "tracker/weights.safetensors"
+    ).read_bytes()
+    assert load_model(tmp_path / "model", "registration", Tracker, CPU)[0].outliner is not None
+
+
+def test_a_plane_bent_from_a_slice_is_a_long_axis_view_that_shortens():
+    heart = beating_heart(frames=2)
+    labels = torch.tensor(np.stack([heart.labels.array[1], heart.es_labels.array[1]]))
+    torch.manual_seed(0)
+    planes, outlines = (
+        tensor.numpy() for tensor in long_axis_pair(torch.tensor(heart.sequence.array[:, 1]) / 300, labels)
+    )
+    lengths = (outlines == 3).any(2).sum(1)
+    assert [view_of(plane[None] == 3, plane[None] == 2, (1, 1)) for plane in outlines] == [View.LONG_AXIS] * 2
+    assert 0.7 < lengths[1] / lengths[0] < 0.95
+    assert np.median(planes[outlines == 3]) > 2.5 * np.median(planes[outlines == 2])
 
 
 def test_a_resumed_run_equals_an_unbroken_one_and_needs_only_the_cache(patients, tmp_path):

@@ -108,4 +108,4 @@ def _beats(sizes: Array) -> list[Beat]:
     if fullness[last] - fullness[last - 1] > LEVELLED_OFF and peaks[-1] == last:
         real[-1] = None
     beats = [Beat(ed, es, end) for ed, es, end in zip(real, troughs, real[1:], strict=False) if ed is not None]
-    return [beat for beat in beats if beat.es_frame < last] or beats
+    return [beat for beat in beats if beat.es_frame < last]

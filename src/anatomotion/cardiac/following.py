@@ -12,7 +12,7 @@ from anatomotion.cardiac.function import is_whole
 from anatomotion.cardiac.guide import class_shares
 from anatomotion.cardiac.landmarks import stack_ends
 from anatomotion.cardiac.options import NO_MODEL, TrackOptions
-from anatomotion.cardiac.outlining import HeartOutliner
+from anatomotion.cardiac.outlining import PLAUSIBLE, POSSIBLE, SURE, HeartOutliner
 from anatomotion.cardiac.shape import View
 from anatomotion.cardiac.ventricle import CAVITY, RIGHT_CLASS, Ventricle, find_ventricle
 from anatomotion.checks.content import imaged_area, is_mri_or_echo, looks_like_ultrasound
@@ -28,7 +28,7 @@ from anatomotion.models.tracker import Tracker
 from anatomotion.registration.motion import Motion
 from anatomotion.registration.optimising import framing_without_model, track_without_model
 from anatomotion.registration.smoothing import closes_loop
-from anatomotion.registration.tracking import track_with_model
+from anatomotion.registration.tracking import track_with_model, tracked_areas
 from anatomotion.registration.window import Window
 
 # A stack of so many slices, this thin, is a volume that no short-axis model was made for.
@@ -136,13 +136,16 @@ def _own_labels(
         raise InputError(
             f"The model '{options.model}' has no outliner. Give --labels, or add one: see docs/training.md."
         )
-    sighting = model.outliner.search(sequence, area, sector)
+    sighting = model.outliner.search(sequence, area, sector, POSSIBLE if options.model else PLAUSIBLE)
     if sighting is None:
         return None
+    if sighting.confidence < SURE:
+        notes.append(Note("outline_uncertain", "The heart is less clear than those that the model learned from."))
     ed = options.ed
     if ed is None:
-        sizes = model.outliner.cavity_sizes(sequence, sighting)
-        looped = closes_loop(sighting.window.frames(sequence.stacks))
+        # Tracked and not outlined anew, since an open mitral valve makes a ventricle look larger.
+        frames = sighting.window.frames(sequence.stacks)[:, sighting.slices]
+        sizes, looped = tracked_areas(model.network, frames, sighting.frame, sighting.cavity), closes_loop(frames)
         # Gated clips begin at end-diastole, so the first frame wins a near tie.
         ed = find_cycle(sizes, looped, 0, options.beat, es=options.es).beat.ed_frame
     labels = model.outliner.labels(sequence, sighting.window, ed).reshape(sequence.grid.shape)
@@ -192,7 +195,8 @@ def _without_model(
     ventricle = find_ventricle(given, options.cavity, options.myocardium, {}, _is_volume(grid), notes)
     volumetric = grid.stack_shape[0] >= FEWEST_SLICES_IN_3D and ventricle.view is not View.SHORT_AXIS
     if labels is None:
-        message = "No heart was outlined, so there is motion but no labels, volumes or strain. Give --labels for those."
+        message = "No heart was outlined, so there is motion but no labels, volumes or strain. "
+        message += "Give --labels for those, or name the --model if this is a heart."
         notes.append(Note("empty_result", message))
     else:
         notes += ventricle.doubts()

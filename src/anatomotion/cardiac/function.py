@@ -37,6 +37,9 @@ def add_volumes(result: TrackResult, sizes: list[float], cycle: Cycle, whole: bo
     if len(cycle.beats) > 1:
         message = f"Of beats 0 to {len(cycle.beats) - 1}, beat {cycle.index} was measured. --beat chooses another."
         result.notes.append(Note("several_beats", message))
+    if cycle.course is None and cycle.frames > 2:
+        message = "The clip holds no whole systole, so ED and ES come from different beats."
+        result.notes.append(Note("no_whole_systole", message))
     if sizes[es] >= sizes[ed] * (1 - ED_TOLERANCE):
         message = f"The cavity hardly shrinks from frame {ed} to frame {es}. Check that they are ED and ES."
         result.notes.append(Note("no_contraction", message))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
@@ -19,8 +20,9 @@ from anatomotion.models.store import Description
 from anatomotion.registration.window import Framing, Window
 
 PROBED_SLICES, SLICES_AT_ONCE = 3, 12
-# Agreement of the wall between mirrored looks. The first ends the search, and under the second there is no heart.
-SURE, PLAUSIBLE = 0.9, 0.8
+# Agreement of the wall between mirrored looks. Training hearts reach the first, which ends the search, and
+# other anatomy stays under the second. The third is enough where the user has said that this is a heart.
+SURE, PLAUSIBLE, POSSIBLE = 0.9, 0.85, 0.6
 # Where the pixel size is unknown or finds nothing: the widths that the imaged area may have.
 FIELDS_OF_VIEW_MM = {View.SHORT_AXIS: (330.0, 220.0, 140.0), View.LONG_AXIS: (170.0, 220.0, 130.0)}
 # In working pixels.
@@ -29,10 +31,12 @@ SMALLEST_CAVITY, LARGEST_VIEW = 60, 512
 
 @dataclass(frozen=True)
 class Sighting:
-    """A window on a heart, and the slices that show it best."""
+    """A window on a heart, and its `cavity` in one frame of the slices that show it best."""
 
     window: Window
+    frame: int
     slices: list[int]
+    cavity: Tensor
     confidence: float
 
 
@@ -58,28 +62,16 @@ class HeartOutliner:
 
         return torch.stack([look(axes) for axes in flips])
 
-    def search(self, sequence: Sequence, area: Array, sector: bool) -> Sighting | None:
+    def search(self, sequence: Sequence, area: Array, sector: bool, least: float = PLAUSIBLE) -> Sighting | None:
         """The clearest heart within `area`, a mask on the stack, which may be an ultrasound `sector`."""
         best = None
-        for framing in self._framings(sequence, area.max(0), sector):
-            sighting = self._sight(sequence, area, framing)
-            if sighting and sighting.confidence > (best.confidence if best else PLAUSIBLE):
+        for framing, frame in product(self._framings(sequence, area.max(0), sector), sorted({0, len(sequence) // 3})):
+            sighting = self._sight(sequence, frame, area, framing)
+            if sighting and sighting.confidence > (best.confidence if best else least):
                 best = sighting
             if best and best.confidence >= SURE:
                 break
         return best
-
-    def cavity_sizes(self, sequence: Sequence, sighting: Sighting) -> list[float]:
-        """In every frame, from the best slices alone and on no particular scale."""
-        frames = sighting.window.frames(sequence.stacks)
-        slices = torch.stack([with_neighbours(stack)[sighting.slices] for stack in frames])
-        areas = torch.cat(
-            [
-                self.looks(part, False)[0, :, self.cavity].sum((1, 2))
-                for part in slices.flatten(0, 1).split(SLICES_AT_ONCE)
-            ]
-        )
-        return areas.unflatten(0, slices.shape[:2]).sum(1).tolist()
 
     def labels(self, sequence: Sequence, window: Window, frame: int) -> Array:
         """One heart in the model's ids, on the whole stack."""
@@ -96,18 +88,18 @@ class HeartOutliner:
         turns = [0] if self._view is View.SHORT_AXIS else [turns_to_point_up(*narrow_end(area))] if sector else range(4)
         return (Framing(size, turn) for size in sizes for turn in turns)
 
-    def _sight(self, sequence: Sequence, area: Array, framing: Framing) -> Sighting | None:
+    def _sight(self, sequence: Sequence, frame: int, area: Array, framing: Framing) -> Sighting | None:
         spacing, count = sequence.grid.spacing_mm, len(area)
         probed = sorted({int(count * share) for share in np.linspace(0.3, 0.7, PROBED_SLICES)})
         wide = Window(area, spacing, framing)
-        chances = self.looks(with_neighbours(wide.frames(sequence.stacks[:1])[0])[probed], False)[0]
+        chances = self.looks(with_neighbours(wide.frames(sequence.stacks[frame, None])[0])[probed], False)[0]
         heart = np.zeros(area.shape, bool)
         heart[0][wide.region[1:]] = self._tidied(wide.values(chances).argmax(-1)).any(0)
         if not heart.any():
             return None
 
         window = Window(heart, spacing, framing)
-        looks = self.looks(with_neighbours(window.frames(sequence.stacks[:1])[0])[probed])
+        looks = self.looks(with_neighbours(window.frames(sequence.stacks[frame, None])[0])[probed])
         mean = looks.mean(0)
         labels = self._tidied(window.values(mean).argmax(-1))
         walls = (looks.argmax(2) == self.wall).float()
@@ -118,11 +110,10 @@ class HeartOutliner:
             if mean[index, self.cavity].sum() > SMALLEST_CAVITY
             and view_of(plane == self.cavity, plane == self.wall, spacing)
         ]
-        return (
-            Sighting(window, [probed[index] for index in good], max(agreement[index] for index in good))
-            if good
-            else None
-        )
+        if not good:
+            return None
+        slices, confidence = [probed[index] for index in good], max(agreement[index] for index in good)
+        return Sighting(window, frame, slices, mean[good, self.cavity, None], confidence)
 
     def _tidied(self, labels: Array) -> Array:
         """What hangs together with the largest left ventricle, with one piece of each chamber in a slice."""

@@ -9,8 +9,8 @@ import numpy as np
 from anatomotion.core.errors import InputError
 from anatomotion.core.images import Array, LabelMap
 from anatomotion.core.notes import Note
-from anatomotion.correction.voxels import scan_edges
 from anatomotion.correction.changes import Change
+from anatomotion.correction.voxels import scan_edges
 
 LOW_CONFIDENCE = 0.6
 

@@ -1,6 +1,7 @@
 """Tracking with no model: score-weighted optimisation from coarse to fine, in 2-D or 3-D."""
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from anatomotion.core.progress import Progress, silent
 from anatomotion.models.warping import resize, resize_field
 from anatomotion.registration.filters import blur
 from anatomotion.registration.motion import Motion
-from anatomotion.registration.scores import case_score, local_variance
+from anatomotion.registration.scores import LEAST_VARIANCE, case_score
 from anatomotion.registration.smoothing import closes_loop, settled
 from anatomotion.registration.solver import Schedule, refine
 from anatomotion.registration.window import MARGIN, Framing, Window
@@ -20,10 +21,10 @@ from anatomotion.registration.window import MARGIN, Framing, Window
 MOST_PIXELS = {2: 224**2, 3: 80**3}
 PIXELS_AT_ONCE = 200_000
 COARSEST_PIXELS = 14
-FINEST = Schedule(rounds=4, stretching=20.0, bending=0.0, straightening=400.0, shortest_wave=6.0)
+FINEST = Schedule(rounds=4, stretching=20.0, bending=0.0, straightening=200.0, shortest_wave=6.0)
 COARSER = Schedule(rounds=8, stretching=20.0, bending=0.0, straightening=150.0)
-# Before frames are aligned a large residual means motion, so it must not be scored down to nothing.
-LEAST_SCORE = 0.2
+# Before frames are aligned a large residual means motion, so scores count in full only at the finest level.
+LEAST_SCORES = (0.0, 0.3, 1.0)
 
 
 def framing_without_model(focus: Array, spacing: tuple[float, ...], volumetric: bool) -> Framing:
@@ -57,9 +58,17 @@ def _register(source: Tensor, target: Tensor) -> Tensor:
     for level in range(max(0, int(math.log2(max(shape) / COARSEST_PIXELS))), -1, -1):
         size = tuple(max(4, round(n / 2**level)) for n in shape)
         first, second = (resize(blur(frame, 0.7 * 2**level), size) for frame in (source, target))
-        halfway = refine(first, second, resize_field(halfway, size), _weights, COARSER if level else FINEST)
+        halfway = refine(
+            first,
+            second,
+            resize_field(halfway, size),
+            partial(_weights, LEAST_SCORES[min(level, 2)]),
+            COARSER if level else FINEST,
+        )
     return halfway
 
 
-def _weights(residual: Tensor) -> Tensor:
-    return case_score(residual).clamp_min(LEAST_SCORE) / local_variance(residual)
+def _weights(least_score: float, residual: Tensor) -> Tensor:
+    """By the whole plane's variance. A local one would give up on whatever has far to go."""
+    variance = residual.square().mean(tuple(range(1, residual.ndim)), True) + LEAST_VARIANCE
+    return case_score(residual).clamp_min(least_score) / variance

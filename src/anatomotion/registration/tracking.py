@@ -53,6 +53,16 @@ def track_with_model(
     return Motion(window, reference, frames[:, :, None], halfways, looped, scores, descents if ends else None)
 
 
+@torch.inference_mode()
+def tracked_areas(network: Tracker, frames: Tensor, reference: int, mask: Tensor) -> list[float]:
+    """A quick look, with no refinement: the size in every frame of the reference's (slices, 1, rows, columns) mask."""
+    device, displacement = next(network.parameters()).device, network.displacement
+    with mixed_precision(device):
+        source = displacement.features(frames[reference, :, None].to(device))
+        velocities = (displacement(source, displacement.features(stack[:, None].to(device))) for stack in frames)
+        return [float(warp(mask.to(device), resize_field(integrate(v), mask.shape[2:])).sum()) for v in velocities]
+
+
 @dataclass(frozen=True)
 class _Reference:
     """The outliner is used in the `familiar` slices. `habit` is what it would change about the reference's `shares`."""

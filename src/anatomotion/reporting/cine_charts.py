@@ -32,7 +32,7 @@ def curves(result: TrackResult) -> Figure:
         if figures.rate_curve_per_s:
             charts.append((f"{name.capitalize()} strain rate, 1/s", figures.rate_curve_per_s, None))
     figure, times = Figure((WIDTH_INCHES, 2.8)), result.times_ms or list(range(result.frames))
-    margins = {"left": 0.05, "right": 0.99, "bottom": 0.17, "top": 0.86, "wspace": 0.25}
+    margins = {"left": 0.05, "right": 0.98, "bottom": 0.17, "top": 0.86, "wspace": 0.25}
     for axes, (title, curve, direction) in zip(
         figure.subplots(1, len(charts), squeeze=False, gridspec_kw=margins)[0], charts, strict=True
     ):

@@ -9,11 +9,12 @@ from monai.losses.dice import DiceLoss
 from torch import Tensor
 
 from anatomotion.models.device import mixed_precision
-from anatomotion.models.outliner import Outliner, make_guide, with_neighbours
+from anatomotion.models.outliner import PHOTO_SPREAD, Outliner, make_guide, with_neighbours
 from anatomotion.models.warping import integrate, pixel_centres
 from anatomotion.training.cache import Case, split_patients
 from anatomotion.training.cine_batches import random_matrix
 from anatomotion.training.loop import Task
+from anatomotion.training.open_valve import with_open_valve
 from anatomotion.training.random_fields import chance, pick, smooth_noise, uniform
 from anatomotion.training.recipes import OutlineRecipe
 
@@ -107,6 +108,10 @@ class OutlineTask(Task):
         slices, guide, shares = self._sample(
             item, phase, positions, guiding, error * uniform(0, 1.0), uniform(0.75, 1.1)
         )
+        if chance(recipe.open_valve_share):
+            opened = with_open_valve(slices[1], shares)
+            guide[0] += (slices[1] - opened) / PHOTO_SPREAD
+            slices = opened.expand_as(slices)
         guide[0] += torch.randn_like(guide[0]) * uniform(0, 0.45) ** 2
         return _other_scanner(slices, shares), guide * (not unguided), shares
 

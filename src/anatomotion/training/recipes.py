@@ -52,9 +52,10 @@ class OutlineRecipe:
     widths: tuple[int, ...] = (32, 64, 96)
     batch_size: int = 12
     learning_rate: float = 1.5e-3
-    # Of the slices drawn. The rest are guided by their own labels, slightly moved.
+    # Of the slices drawn. Those in neither of the first two are guided by their own labels, slightly moved.
     unguided_share: float = 0.38
     other_phase_share: float = 0.5
+    open_valve_share: float = 0.0
 
     def stage_architecture(self) -> dict[str, Any]:
         return {"widths": list(self.widths), "classes": len(self.tracking.classes)}
@@ -209,5 +210,5 @@ RECIPES: dict[str, Recipe] = {
     "mri-outliner": OutlineRecipe(MRI, steps=11000),
     "echo": ECHO,
     "echo-label-free": replace(ECHO, label_weight=0.0, wall_smoothness=0.0),
-    "echo-outliner": OutlineRecipe(ECHO, steps=7000),
+    "echo-outliner": OutlineRecipe(ECHO, steps=5500, open_valve_share=0.35),
 }
