@@ -97,9 +97,9 @@ def unpack_sunnybrook(archive, folder):
     return dicom, folder / "labels.nii.gz", ed, es, labels[es] == 3
 
 
-def sunnybrook(data):
+def sunnybrook(data, every=1):
     rows = {}
-    for archive in sorted((data / "cardiac" / "sunnybrook").glob("*.zip")):
+    for archive in sorted((data / "cardiac" / "sunnybrook").glob("*.zip"))[::every]:
         with tempfile.TemporaryDirectory() as folder:
             dicom, labels, ed, es, cavity = unpack_sunnybrook(archive, Path(folder))
             result = anatomotion.track(dicom, Path(folder, "out"), labels=labels, reference=ed)

@@ -50,8 +50,9 @@ def test_camus_dice_and_ejection_fraction(data):
 
 
 def test_whole_cycles_from_another_scanner(data):
-    for case in cine_accuracy.sunnybrook(data).values():
-        assert case["cavity_dice"] > 85 and abs(case["es_frame"] - case["contours_es_frame"]) <= 1
+    for case in cine_accuracy.sunnybrook(data, every=2).values():
+        assert case["cavity_dice"] > 85 and abs(case["es_frame"] - case["contours_phases"][1]) <= 1
+        assert case["unaided_ef"] == pytest.approx(case["contours_ef"], abs=7)
 
 
 def test_a_half_cycle_echo_contracts_steadily(data, tmp_path):

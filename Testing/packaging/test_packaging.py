@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from anatomotion.samples.echo_clip import echo_clip
+
 ROOT = Path(__file__).parents[2]
 CATALOG_BUDGET_MIB = 80
 STAND_IN_SLICER_CONFIG = """
@@ -37,11 +39,21 @@ def tool(name):
     return shutil.which(name, path=Path(sys.executable).parent)
 
 
-def assert_runs_the_demo(installed, *command):
+def package_files(parent):
+    return {path.relative_to(parent) for path in (parent / "anatomotion").rglob("*.*") if path.suffix != ".pyc"}
+
+
+def assert_whole_and_tracks(installed, *command):
     folder = installed.parent
+    assert package_files(installed) == package_files(ROOT / "src")
     assert str(installed) in run(
         sys.executable, "-c", "import anatomotion; print(anatomotion)", cwd=folder, path=[installed]
     )
+    assert "Longitudinal strain: -" in run(*command, "track", echo_clip(), "-o", "clip", cwd=folder, path=[installed])
+
+
+def assert_runs_the_demo(installed, *command):
+    folder = installed.parent
     run(*command, "demo", "-o", "demo", cwd=folder, path=[installed])
     ct, mri, echo = (
         json.loads((folder / "demo" / name / "results.json").read_bytes())
@@ -65,17 +77,19 @@ def install(source, folder):
         source,
         cwd=folder,
     )
-    assert_runs_the_demo(folder / "site", folder / "site" / "bin" / "anatomotion")
+    return folder / "site", folder / "site" / "bin" / "anatomotion"
 
 
 def test_the_wheel_runs_outside_the_checkout(tmp_path):
     run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, cwd=ROOT)
-    install(next(tmp_path.glob("*.whl")), tmp_path)
+    installed, command = install(next(tmp_path.glob("*.whl")), tmp_path)
+    assert_whole_and_tracks(installed, command)
+    assert_runs_the_demo(installed, command)
 
 
 @in_git
 def test_the_git_url_runs_outside_the_checkout(tmp_path):
-    install(f"git+{ROOT.as_uri()}", tmp_path)
+    assert_whole_and_tracks(*install(f"git+{ROOT.as_uri()}", tmp_path))
 
 
 def test_the_extension_ships_everything_and_slicer_never_loads_torch(tmp_path):
@@ -92,7 +106,7 @@ def test_the_extension_ships_everything_and_slicer_never_loads_torch(tmp_path):
     )
     printed = run(sys.executable, "-c", opening, cwd=tmp_path, path=[staged, ROOT / "Testing"])
     assert printed.startswith("False") and str(staged) in printed
-    assert_runs_the_demo(staged, sys.executable, "-m", "anatomotion")
+    assert_whole_and_tracks(staged, sys.executable, "-m", "anatomotion")
 
 
 def test_imports_go_one_way():

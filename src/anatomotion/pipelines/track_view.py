@@ -29,6 +29,8 @@ MAP_FOLDERS = {
     "strain": np.nan,
     "green_lagrange": np.nan,
 }
+# Digits below this are noise, and would double the files. The field that moves the labels keeps them all.
+ROUNDED, PRECISION = ("inverse_displacement", "score", "jacobian"), 1024
 
 
 def track_view(
@@ -82,7 +84,7 @@ def _write_frames(
 
     def whole(kind: str, part: Array) -> Array:
         array = np.full((*grid.stack_shape, *part.shape[3:]), MAP_FOLDERS[kind.split("/")[0]], part.dtype)
-        array[region] = part
+        array[region] = (part * PRECISION).round() / PRECISION if kind in ROUNDED else part
         return swap.array(array.reshape(*grid.shape, *part.shape[3:]))
 
     with writing_images(folder) as write:

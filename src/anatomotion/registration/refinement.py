@@ -16,7 +16,7 @@ from anatomotion.registration.solver import Schedule, refine
 
 BY_TEXTURE = Schedule(rounds=2, stretching=3.0, bending=50.0, straightening=50.0, shortest_wave=5.0, gradient_steps=16)
 BY_OUTLINES = Schedule(
-    rounds=3, stretching=30.0, bending=300.0, straightening=50.0, shortest_wave=6.0, blur=1.1, gradient_steps=8
+    rounds=3, stretching=30.0, bending=300.0, straightening=50.0, shortest_wave=6.0, gradient_steps=8
 )
 OUTLINE_WEIGHT, TEXTURE_SHARE = 250.0, 0.5
 # The residual over the heart, beyond noise, from which outlines begin to lead and at which they have taken over.

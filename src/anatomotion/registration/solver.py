@@ -13,6 +13,9 @@ from torch import Tensor
 from anatomotion.models.warping import warp
 from anatomotion.registration.filters import along_axes, blur
 
+# In pixels, once the frames have moved: a blur before that would stretch with the tissue.
+BLUR = 0.8
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -26,8 +29,6 @@ class Schedule:
     straightening: float
     # The shortest wave in the field, in pixels.
     shortest_wave: float = 4.0
-    # Applied once the frames have moved, since a scanner's own blur does not stretch with the tissue.
-    blur: float = 0.8
     gradient_steps: int = 12
     # Per pixel moved in one round, which keeps a round within the reach of the image's gradient.
     damping: float = 0.2
@@ -70,7 +71,7 @@ def refine(
     for _ in range(schedule.rounds):
         halfway = cosines.maps(terms)
         forward, backward = warp(source, halfway), warp(target, -halfway)
-        residual, both = blur(forward - backward, schedule.blur), blur(forward + backward, schedule.blur)
+        residual, both = blur(forward - backward, BLUR), blur(forward + backward, BLUR)
         slopes = torch.gradient(both, dim=axes)
         weights = weigh(residual)
         weighted = [slope * weights for slope in slopes]

@@ -8,14 +8,14 @@ from torch import Tensor
 
 from anatomotion.core.progress import Progress, silent
 from anatomotion.models.device import mixed_precision
-from anatomotion.models.outliner import soft_dice, tracked_guide, with_neighbours
+from anatomotion.models.outliner import Outliner, soft_dice, tracked_guide, with_neighbours
 from anatomotion.models.tracker import Tracker
 from anatomotion.models.warping import integrate, resize_field, warp
 from anatomotion.registration.descent import Ends
 from anatomotion.registration.halfway import from_velocity
 from anatomotion.registration.motion import Motion
 from anatomotion.registration.refinement import refine_pair
-from anatomotion.registration.smoothing import closes_loop, settled, smooth_in_time
+from anatomotion.registration.smoothing import FEWEST_FRAMES, closes_loop, settled, smooth_in_time
 from anatomotion.registration.window import Window
 
 SLICES_AT_ONCE = 12
@@ -35,14 +35,16 @@ def track_with_model(
 ) -> Motion:
     """`frames` and the reference's class `shares` are as `window` gives them. A stack's `ends` may change slice."""
     device, (count, slices, *shape) = next(network.parameters()).device, frames.shape
-    start = _Reference.of(network, frames[reference].to(device), shares.to(device))
+    # With too few frames to smooth over time, the outliner's noise is averaged over a mirror image instead.
+    mirror = count < FEWEST_FRAMES
+    start = _Reference.of(network, frames[reference].to(device), shares.to(device), mirror)
     halfways = torch.zeros(count, slices, 2, *shape)
     scores, descents = torch.zeros(2, count, slices, 1, *shape, dtype=torch.float16)
     scores[reference] = start.score.cpu()
     others = torch.tensor([frame for frame in range(count) if frame != reference])
     for part in others.split(max(1, SLICES_AT_ONCE // slices)):
         progress(int(part[0]) / count, "Tracking")
-        tracked = _track(network, start, frames[part].to(device), ends)
+        tracked = _track(network, start, frames[part].to(device), ends, mirror)
         for whole, values in zip((halfways, scores, descents), tracked, strict=True):
             whole[part] = values.unflatten(0, (-1, slices)).to(whole)
     looped = closes_loop(frames)
@@ -75,19 +77,30 @@ class _Reference:
     habit: Tensor
 
     @classmethod
-    def of(cls, network: Tracker, stack: Tensor, shares: Tensor) -> "_Reference":
+    def of(cls, network: Tracker, stack: Tensor, shares: Tensor, mirror: bool) -> "_Reference":
         image, familiar = stack[:, None], shares.new_zeros(len(stack), dtype=torch.bool)
         seen = shares
         with mixed_precision(stack.device):
             features, score = network.displacement.features(image), network.score(image)
             if network.outliner:
                 guide = tracked_guide(image, image, shares, torch.zeros_like(shares[:, :2]))
-                seen = network.outliner(with_neighbours(stack), guide).softmax(1)[:, 1:]
+                seen = _guided(network.outliner, with_neighbours(stack), guide, mirror)
                 familiar = soft_dice(seen, shares, (1, 2, 3)) > FAMILIAR
         return cls(image, features, score, shares, familiar, (seen - shares) * familiar[:, None, None, None])
 
 
-def _track(network: Tracker, start: _Reference, stacks: Tensor, ends: Ends | None) -> tuple[Tensor, Tensor, Tensor]:
+def _guided(outliner: Outliner, slices: Tensor, guide: Tensor, mirror: bool) -> Tensor:
+    flips = [(), (3,)] if mirror else [()]
+    return (
+        torch.stack([outliner(slices.flip(axes), guide.flip(axes)).flip(axes) for axes in flips])
+        .softmax(2)
+        .mean(0)[:, 1:]
+    )
+
+
+def _track(
+    network: Tracker, start: _Reference, stacks: Tensor, ends: Ends | None, mirror: bool
+) -> tuple[Tensor, Tensor, Tensor]:
     """Half-way field, expected score and descent of every slice of some frames."""
 
     def repeated(maps: Tensor) -> Tensor:
@@ -105,7 +118,7 @@ def _track(network: Tracker, start: _Reference, stacks: Tensor, ends: Ends | Non
     if network.outliner and familiar.any():
         guide = tracked_guide(images, source, before, field)[familiar]
         with mixed_precision(stacks.device):
-            now[familiar] = network.outliner(with_neighbours(stacks).flatten(0, 1)[familiar], guide).softmax(1)[:, 1:]
+            now[familiar] = _guided(network.outliner, with_neighbours(stacks).flatten(0, 1)[familiar], guide, mirror)
 
     descent = torch.zeros_like(images)
     if ends:
