@@ -44,6 +44,7 @@ def test_only_beats_with_both_phases_count(looped):
     assert find_cycle(curve, looped, 40).beat.ed_frame == 33
     assert find_cycle(curve, looped, 0, index=2).beat.es_frame == 63
     assert find_cycle(curve, looped, 0, ed=32).beat == Beat(32, 43, 53)
+    assert find_cycle(curve, looped, 0, ed=37).beat == Beat(37, 43)
     assert find_cycle(curve, looped, 0, es=44).beat == Beat(33, 44, 53)
 
 

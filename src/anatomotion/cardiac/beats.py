@@ -52,7 +52,7 @@ def find_cycle(
     ed: int | None = None,
     es: int | None = None,
 ) -> Cycle:
-    """Measures beat `index`, else the beat of `ed`, `es` or the labelled frame, else the first."""
+    """Measures beat `index`, else the one whose systole is nearest to `es`, `ed`, the labelled frame or the start."""
     weighted = np.multiply(sizes, 1 + ED_TOLERANCE * (np.arange(len(sizes)) == reference))
     looped = looped and _systoles(np.roll(weighted, -weighted.argmax()))[1] < 2
     beats = [] if looped else _beats(weighted)
@@ -62,17 +62,13 @@ def find_cycle(
         return Cycle([Beat(*_phases(weighted, np.arange(len(sizes)), ed, es))], 0, len(sizes), looped)
     if index is None:
         given = next((frame for frame in (es, ed, reference) if frame is not None), 0)
-        index = max(
-            0,
-            sum(beat.es_frame < given for beat in beats)
-            if es is None and ed is not None
-            else sum(beat.ed_frame <= given for beat in beats) - 1,
-        )
-        index = min(index, len(beats) - 1)
+        index = int(np.argmin([max(beat.ed_frame - given, given - beat.es_frame) for beat in beats]))
     found = beats[index]
     first, last = found.ed_frame, found.end_frame or len(sizes) - 1
     ed, es = _phases(weighted, np.arange(first, last + 1), first if ed is None and es != first else ed, es)
-    beats[index] = Beat(ed, es, found.end_frame if max(ed, es) < last else None)
+    # Strain should return to 0 at the next ED only if it was measured from a frame as full as that.
+    closes = max(ed, es) < last and _fullness(weighted)[ed] >= FULL_AT_THE_ENDS * _fullness(weighted)[first]
+    beats[index] = Beat(ed, es, found.end_frame if closes else None)
     return Cycle(beats, index, len(sizes), False)
 
 

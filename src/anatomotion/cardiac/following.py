@@ -4,17 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from anatomotion.cardiac.beats import find_cycle
-from anatomotion.cardiac.framing import choose_framing
-from anatomotion.cardiac.function import is_whole
-from anatomotion.cardiac.guide import class_shares
-from anatomotion.cardiac.landmarks import stack_ends
+from anatomotion.cardiac.heart_model import HeartModel, own_labels, track_heart
 from anatomotion.cardiac.options import NO_MODEL, TrackOptions
-from anatomotion.cardiac.outlining import PLAUSIBLE, POSSIBLE, SURE, HeartOutliner
 from anatomotion.cardiac.shape import View
-from anatomotion.cardiac.ventricle import CAVITY, RIGHT_CLASS, Ventricle, find_ventricle
+from anatomotion.cardiac.ventricle import CAVITY, Ventricle, find_ventricle
 from anatomotion.checks.content import imaged_area, is_mri_or_echo, looks_like_ultrasound
 from anatomotion.core.errors import InputError
 from anatomotion.core.grid import Grid
@@ -22,13 +16,8 @@ from anatomotion.core.images import Array, LabelMap, Sequence
 from anatomotion.core.notes import Note
 from anatomotion.core.progress import Progress, part_of
 from anatomotion.models.device import choose_device
-from anatomotion.models.outliner import with_neighbours
-from anatomotion.models.store import load_model
-from anatomotion.models.tracker import Tracker
 from anatomotion.registration.motion import Motion
 from anatomotion.registration.optimising import framing_without_model, track_without_model
-from anatomotion.registration.smoothing import closes_loop
-from anatomotion.registration.tracking import track_with_model, tracked_areas
 from anatomotion.registration.window import Window
 
 # A stack of so many slices, this thin, is a volume that no short-axis model was made for.
@@ -37,29 +26,12 @@ VOLUME_SLICES, VOLUME_STEP_MM = 24, 4.0
 FEWEST_SLICES_IN_3D = 6
 
 
-class Model:
-    def __init__(self, name: str | Path, device: torch.device) -> None:
-        self.network, self.description = load_model(name, "registration", Tracker, device)
-        self.view = View(self.description.preprocessing["view"])
-        self.outliner = self.network.outliner and HeartOutliner(self.network.outliner, self.description)
-
-    def seen(self, stack: torch.Tensor) -> torch.Tensor | None:
-        """The classes' shares as the outliner alone finds them."""
-        return self.outliner.looks(with_neighbours(stack), False)[0, :, 1:] if self.outliner else None
-
-    def track_back(self, motion: Motion, start: int, end: int) -> Array | None:
-        """Steps from frame `start` to `end`, found afresh from the outliner's own outlines of `start`."""
-        frames = motion.frames[[start, end], :, 0]
-        shares = self.seen(frames[0])
-        return None if shares is None else track_with_model(self.network, motion.window, frames, 0, shares).at(1).push
-
-
 @dataclass(frozen=True)
 class Followed:
     """`right_ventricle` is a mask on the reference frame, over the motion's window. `sector` is an echo's."""
 
     motion: Motion
-    model: Model | None
+    model: HeartModel | None
     labels: LabelMap
     ventricle: Ventricle
     sector: Array | None
@@ -79,9 +51,9 @@ def follow(
     device = choose_device(options.device)
     for name in _models_to_try(sequence, sector is not None, options):
         progress(0, "Looking for the heart")
-        model, own_notes = Model(name, device), list[Note]()
+        model, own_notes = HeartModel(name, device), list[Note]()
         start = (
-            _own_labels(model, sequence, area, sector is not None, options, own_notes)
+            own_labels(model, sequence, area, sector is not None, options, own_notes)
             if labels is None
             else (labels, options.reference)
         )
@@ -95,7 +67,7 @@ def follow(
             if options.model is None:
                 notes.append(Note("model_chosen", f"The {name} model was chosen from the images."))
             notes += own_notes + ventricle.doubts()
-            motion, right = _with_model(model, sequence, *start, ventricle, notes, part_of(progress, 0.1, 1))
+            motion, right = track_heart(model, sequence, *start, ventricle, notes, part_of(progress, 0.1, 1))
             return Followed(motion, model, start[0], ventricle, sector, right, labels is None)
     return _without_model(sequence, labels, area, sector, options, notes, progress)
 
@@ -128,59 +100,6 @@ def _models_to_try(sequence: Sequence, ultrasound: bool, options: TrackOptions) 
     return ["echo"] if ultrasound else ["mri", "echo"] if unknown_plane else ["mri"]
 
 
-def _own_labels(
-    model: Model, sequence: Sequence, area: Array, sector: bool, options: TrackOptions, notes: list[Note]
-) -> tuple[LabelMap, int] | None:
-    """The model's outlines of end-diastole, and that frame."""
-    if not model.outliner:
-        raise InputError(
-            f"The model '{options.model}' has no outliner. Give --labels, or add one: see docs/training.md."
-        )
-    sighting = model.outliner.search(sequence, area, sector, POSSIBLE if options.model else PLAUSIBLE)
-    if sighting is None:
-        return None
-    if sighting.confidence < SURE:
-        notes.append(Note("outline_uncertain", "The heart is less clear than those that the model learned from."))
-    ed = options.ed
-    if ed is None:
-        # Tracked and not outlined anew, since an open mitral valve makes a ventricle look larger.
-        frames = sighting.window.frames(sequence.stacks)[:, sighting.slices]
-        sizes, looped = tracked_areas(model.network, frames, sighting.frame, sighting.cavity), closes_loop(frames)
-        # Gated clips begin at end-diastole, so the first frame wins a near tie.
-        ed = find_cycle(sizes, looped, 0, options.beat, es=options.es).beat.ed_frame
-    labels = model.outliner.labels(sequence, sighting.window, ed).reshape(sequence.grid.shape)
-    notes.append(
-        Note("model_labelled", f"The outlines are the model's own, drawn on frame {ed}. Check them in the report.")
-    )
-    return (LabelMap(labels, sequence.grid, model.description.classes), ed) if labels.any() else None
-
-
-def _with_model(
-    model: Model,
-    sequence: Sequence,
-    labels: LabelMap,
-    reference: int,
-    ventricle: Ventricle,
-    notes: list[Note],
-    progress: Progress,
-) -> tuple[Motion, Array]:
-    spacing, classes = sequence.grid.spacing_mm, model.description.classes
-    framing = choose_framing(
-        labels, ventricle, model.view, model.description.preprocessing["spacing_mm"], sequence.calibrated, notes
-    )
-    window = Window(labels.stack > 0, spacing, framing)
-    frames = window.frames(sequence.stacks)
-    shares = class_shares(window, labels, ventricle, classes, model.seen(frames[reference]))
-    whole_stack = len(shares) > 1 and is_whole(ventricle.parts, None, False, spacing)
-    ends = stack_ends(ventricle.parts, spacing[2]) if model.outliner and whole_stack else None
-    right = shares[:, [index for index, name in enumerate(classes.values()) if name == RIGHT_CLASS]].sum(
-        1, keepdim=True
-    )
-    return track_with_model(model.network, window, frames, reference, shares, ends, progress), window.values(right)[
-        ..., 0
-    ] > 0.5
-
-
 def _without_model(
     sequence: Sequence,
     labels: LabelMap | None,
@@ -191,8 +110,9 @@ def _without_model(
     progress: Progress,
 ) -> Followed:
     grid = sequence.grid
+    whole_volume = _is_volume(grid) or (grid.stack_shape[0] >= FEWEST_SLICES_IN_3D and not is_mri_or_echo(sequence))
     given = labels or LabelMap(np.zeros(grid.shape, np.uint8), grid)
-    ventricle = find_ventricle(given, options.cavity, options.myocardium, {}, _is_volume(grid), notes)
+    ventricle = find_ventricle(given, options.cavity, options.myocardium, {}, whole_volume, notes)
     volumetric = grid.stack_shape[0] >= FEWEST_SLICES_IN_3D and ventricle.view is not View.SHORT_AXIS
     if labels is None:
         message = "No heart was outlined, so there is motion but no labels, volumes or strain. "

@@ -20,7 +20,8 @@ APEX_DIRECTION, ANTERIOR_DIRECTION = np.array([0.65, -0.6, -0.47]), np.array([0.
 # Of the cues below, each weighted by its mean over its variance in the training patients.
 LUNG_WEIGHT, MARGIN_WEIGHT, OUTFLOW_WEIGHT = 32.0, 12.0, 4.6
 PERICARDIUM_WEIGHT, SEPTUM_WEIGHT, SECTOR_WEIGHT = 25.0, 30.0, 13.0
-DECISIVE = 2.0
+# A credible header counts for about half of a clear anatomy.
+HEADER_WEIGHT, DECISIVE = 6.0, 2.0
 BASE_SINKS_MM, TIP_MM = 14.0, 16.0
 # The septum's arc, in degrees, outside which its ends are not both the right ventricle's insertions.
 SEPTAL_ARCS = (80, 160)
@@ -80,15 +81,12 @@ def short_axis_compass(images: Array, parts: Array, right: Array, grid: Grid, wh
     low, high = mean + np.median(ends, 0)
 
     evidence = _anterior_by_header(grid, mean)
-    if not evidence:
-        for z, direction in zip(slices, towards, strict=True):
-            evidence += _anterior_in_slice(images[z], parts[z], right[z], positions[z] / direction, spacing) / len(
-                slices
-            )
-        if whole and len(slices) > 2:
-            # The outflow tract leads the right ventricle forwards as it nears the base.
-            turn = np.polyfit(np.multiply(slices, spacing[2] / 50), np.angle(towards * np.exp(-1j * mean)), 1)[0]
-            evidence += OUTFLOW_WEIGHT * turn * (1 if base_is_last(parts) else -1)
+    for z, direction in zip(slices, towards, strict=True):
+        evidence += _anterior_in_slice(images[z], parts[z], right[z], positions[z] / direction, spacing) / len(slices)
+    if whole and len(slices) > 2:
+        # The outflow tract leads the right ventricle forwards as it nears the base.
+        turn = np.polyfit(np.multiply(slices, spacing[2] / 50), np.angle(towards * np.exp(-1j * mean)), 1)[0]
+        evidence += OUTFLOW_WEIGHT * turn * (1 if base_is_last(parts) else -1)
     certain = bool(abs(evidence) >= DECISIVE)
     anterior_is_high = (evidence if certain else _along_header(grid, mean + np.pi / 2, ANTERIOR_DIRECTION)) > 0
     arc = high - low if SEPTAL_ARCS[0] < np.degrees(high - low) < SEPTAL_ARCS[1] else np.radians(120)
@@ -103,10 +101,10 @@ def _anterior_by_header(grid: Grid, septum: float) -> float:
     """0 unless the header puts the slices across a heart's usual axis, and the septum to the right and front."""
     if grid.dimension < 3 or abs(grid.axes[:, 2] @ APEX_DIRECTION) < 0.85:
         return 0.0
-    towards_septum = np.cross(ANTERIOR_DIRECTION, APEX_DIRECTION) * -1
+    towards_septum = np.cross(APEX_DIRECTION, ANTERIOR_DIRECTION)
     if _along_header(grid, septum, towards_septum) < 0.75:
         return 0.0
-    return DECISIVE * np.sign(_along_header(grid, septum + np.pi / 2, ANTERIOR_DIRECTION))
+    return HEADER_WEIGHT * np.sign(_along_header(grid, septum + np.pi / 2, ANTERIOR_DIRECTION))
 
 
 def _anterior_in_slice(image: Array, parts: Array, right: Array, positions: Array, spacing: tuple[float, ...]) -> float:

@@ -74,8 +74,10 @@ class Measurement:
         )
         sizes = [cavity_size(self._moved(motion.at(frame)), view, self._spacing) for frame in range(len(motion))]
         ed = motion.reference if result.model_labelled else options.ed
+        # Gated MRI is one cycle even where its first frames are brighter than its last.
+        looped = motion.looped or (sequence.modality == "MR" and sequence.times_ms is not None)
         cycle = find_cycle(
-            sizes, motion.looped, motion.reference, None if result.model_labelled else options.beat, ed, options.es
+            sizes, looped, motion.reference, None if result.model_labelled else options.beat, ed, options.es
         )
         whole = is_whole(ventricle.parts, view, motion.window.volumetric, self._spacing)
         add_volumes(result, sizes, cycle, whole, sequence.calibrated)

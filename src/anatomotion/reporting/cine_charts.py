@@ -14,8 +14,8 @@ from matplotlib.ticker import MaxNLocator
 from anatomotion.anatomy.heart_segments import APICAL_OFFSET, RINGS
 from anatomotion.anatomy.overlays import OVERLAYS
 from anatomotion.cardiac.result import SegmentFigures, TrackResult
+from anatomotion.reporting.page import WIDTH_INCHES
 
-WIDTH_INCHES = 11.0
 LINE, FAINT, QUIET = "#1f6fb5", "#a9bfd4", "#5b6876"
 # Seen from the apex, the anterior insertion lies this far anticlockwise from the right.
 INSERTION_DEGREES = 120

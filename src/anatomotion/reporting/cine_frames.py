@@ -15,8 +15,8 @@ from anatomotion.anatomy.colours import colour_of
 from anatomotion.anatomy.overlays import OVERLAYS
 from anatomotion.cardiac.result import TrackResult
 from anatomotion.core.images import Array
+from anatomotion.reporting.page import WIDTH_INCHES
 
-WIDTH_INCHES = 11.0
 MARGIN_SHARE = 0.12
 MOST_MOVING_FRAMES = 60
 # Of the moving overlay.

@@ -13,6 +13,7 @@ from PIL import Image
 from anatomotion import __version__
 from anatomotion.anatomy.colours import colour_of
 
+WIDTH_INCHES = 11.0
 _templates = Environment(loader=PackageLoader("anatomotion.reporting"), autoescape=True, undefined=StrictUndefined)
 
 
