@@ -21,7 +21,7 @@ from anatomotion.registration.window import MARGIN, Framing, Window
 MOST_PIXELS = {2: 224**2, 3: 80**3}
 PIXELS_AT_ONCE = 200_000
 COARSEST_PIXELS = 14
-FINEST = Schedule(rounds=4, stretching=20.0, bending=0.0, straightening=200.0, shortest_wave=6.0)
+FINEST = Schedule(rounds=4, stretching=2.0, bending=0.0, straightening=200.0, shortest_wave=6.0)
 COARSER = Schedule(rounds=8, stretching=20.0, bending=0.0, straightening=150.0)
 # Before frames are aligned a large residual means motion, so scores count in full only at the finest level.
 LEAST_SCORES = (0.0, 0.3, 1.0)
