@@ -10,7 +10,7 @@ from anatomotion.cardiac.function import is_whole
 from anatomotion.cardiac.guide import class_shares
 from anatomotion.cardiac.landmarks import stack_ends
 from anatomotion.cardiac.options import TrackOptions
-from anatomotion.cardiac.outlining import PLAUSIBLE, POSSIBLE, SURE, HeartOutliner
+from anatomotion.cardiac.outlining import SURE, HeartOutliner
 from anatomotion.cardiac.shape import View
 from anatomotion.cardiac.ventricle import RIGHT_CLASS, Ventricle
 from anatomotion.core.errors import InputError
@@ -51,7 +51,7 @@ def own_labels(
         raise InputError(
             f"The model '{options.model}' has no outliner. Give --labels, or add one: see docs/training.md."
         )
-    sighting = model.outliner.search(sequence, area, sector, POSSIBLE if options.model else PLAUSIBLE)
+    sighting = model.outliner.search(sequence, area, sector, expected=options.model is not None)
     if sighting is None:
         return None
     if sighting.confidence < SURE:

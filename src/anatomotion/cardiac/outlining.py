@@ -62,9 +62,10 @@ class HeartOutliner:
 
         return torch.stack([look(axes) for axes in flips])
 
-    def search(self, sequence: Sequence, area: Array, sector: bool, least: float = PLAUSIBLE) -> Sighting | None:
+    def search(self, sequence: Sequence, area: Array, sector: bool, expected: bool = False) -> Sighting | None:
         """The clearest heart within `area`, a mask on the stack, which may be an ultrasound `sector`."""
-        best = None
+        # With no sector, an echo is sought every way up, and so many tries need a higher bar.
+        best, least = None, POSSIBLE if expected else SURE if self._view is View.LONG_AXIS and not sector else PLAUSIBLE
         for framing, frame in product(self._framings(sequence, area.max(0), sector), sorted({0, len(sequence) // 3})):
             sighting = self._sight(sequence, frame, area, framing)
             if sighting and sighting.confidence > (best.confidence if best else least):
