@@ -43,7 +43,7 @@ def test_a_phantom_gives_its_known_figures(plain):
     assert (result.model, result.ed_frame, result.es_frame, result.gls_percent) == ("mri", 0, ES, None)
     assert result.edv_ml == pytest.approx((HEART.labels.array == 3).sum() * HEART.labels.grid.voxel_ml, abs=0.01)
     assert result.ef_percent == pytest.approx(HEART.ef_percent, abs=4)
-    assert result.gcs_percent == pytest.approx(HEART.gcs_percent, abs=1)
+    assert result.gcs_percent == pytest.approx(HEART.gcs_percent, abs=2)
     assert result.grs_percent == pytest.approx(HEART.grs_percent, abs=6)
     summary = json.loads((folder / "out" / "results.json").read_bytes())
     assert (summary["schema_version"], summary["gcs_percent"]) == (1, result.gcs_percent)

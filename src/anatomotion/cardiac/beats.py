@@ -14,7 +14,7 @@ from anatomotion.core.images import Array
 ED_TOLERANCE = 0.02
 # Shares of the range of sizes. A beat passes from above the first to below the second.
 FULL, EMPTY = 0.65, 0.35
-# At the end of a clip, a frame is end-diastole only if it is this full and, if it is the last, has stopped filling.
+# At the end of a clip, end-diastole must have this share of the nearest one's fullness, and have stopped filling.
 FULL_AT_THE_ENDS, LEVELLED_OFF = 0.9, 0.04
 # Under this relative change in size, ups and downs are noise.
 LEAST_SWING = 0.08
@@ -100,7 +100,8 @@ def _beats(sizes: Array) -> list[Beat]:
     )
     edges = [0, *troughs, last]
     peaks = [start + int(sizes[start : stop + 1].argmax()) for start, stop in pairwise(edges)]
-    real = [peak if fullness[peak] >= (FULL if 0 < peak < last else FULL_AT_THE_ENDS) else None for peak in peaks]
+    nearest = {0: fullness[peaks[:2]].max(), last: fullness[peaks[-2:]].max()}
+    real = [peak if fullness[peak] >= max(FULL, FULL_AT_THE_ENDS * nearest.get(peak, 0)) else None for peak in peaks]
     if fullness[last] - fullness[last - 1] > LEVELLED_OFF and peaks[-1] == last:
         real[-1] = None
     beats = [Beat(ed, es, end) for ed, es, end in zip(real, troughs, real[1:], strict=False) if ed is not None]
