@@ -224,11 +224,11 @@ def test_an_echo_needs_no_labels(demo, tmp_path):
 
 
 def test_a_long_clip_is_split_into_beats_and_its_drift_taken_out(tmp_path):
-    # Each beat is weaker than the last, and the picture slowly grows.
+    # The second beat is weaker and shorter, and the picture slowly grows.
     plane = beating_heart(frames=12).sequence.array[:, 2]
-    order = [0, 2, 4, 6, 8, 10, 0, 2, 3, 4, 9, 10, 0, 2]
+    order = [*range(12), 0, 1, 2, 3, 4, 4, 3, 9, 10, 11, 0, 1, 2]
     frames = [
-        rendered(plane[frame], (1, 1), lambda p, t=t: (p - 63.5) * (1 + 0.004 * t) + 63.5)
+        rendered(plane[frame], (1, 1), lambda p, t=t: (p - 63.5) * (1 + 0.002 * t) + 63.5)
         for t, frame in enumerate(order)
     ]
     given = {"labels": HEART.labels.array[2], "grid": Grid.axis_aligned((128, 128), (1.4, 1.4)), "frame_time_ms": 100}
@@ -237,11 +237,11 @@ def test_a_long_clip_is_split_into_beats_and_its_drift_taken_out(tmp_path):
         run(tmp_path / "b", frames, **given, beat=1, drift_correction=False),
     )
 
-    assert [(beat.ed_frame, beat.es_frame, beat.end_frame) for beat in first.beats] == [(0, 3, 6), (6, 9, 12)]
+    assert [(beat.ed_frame, beat.es_frame, beat.end_frame) for beat in first.beats] == [(0, 6, 12), (12, 16, 22)]
     figures = first.global_strain["circumferential"]
     assert {"several_beats", "drift_corrected"} <= codes(first)
-    assert (figures.drift_percent, figures.curve_percent[6]) == (pytest.approx(2.4, abs=0.5), 0)
-    assert figures.time_to_peak_ms == 300
-    assert (raw.ed_frame, raw.es_frame, raw.drift_corrected) == (6, 9, False)
-    assert raw.strain_curves_percent["circumferential"][12] == pytest.approx(2.4, abs=0.5)
+    assert (figures.drift_percent, figures.curve_percent[12]) == (pytest.approx(2.4, abs=0.5), 0)
+    assert figures.time_to_peak_ms == 600
+    assert (raw.ed_frame, raw.es_frame, raw.drift_corrected) == (12, 16, False)
+    assert raw.strain_curves_percent["circumferential"][22] == pytest.approx(2, abs=0.5)
     assert raw.gcs_percent > first.gcs_percent + 3

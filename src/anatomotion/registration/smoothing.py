@@ -1,8 +1,5 @@
 """Smoothing motion over time, and making it safe to hand out."""
 
-from itertools import pairwise
-from statistics import fmean
-
 import torch
 from torch import Tensor
 
@@ -10,8 +7,6 @@ from anatomotion.registration.halfway import unfolded
 
 # Shorter sequences have no frames to spare.
 FEWEST_FRAMES = 10
-# Nor have those whose usual step is this share of their whole motion: about eleven frames to a beat.
-HURRIED = 0.2
 # A parabola through five frames, which keeps the height of a peak.
 WEIGHTS = torch.tensor([-3, 12, 17, 12, -3]) / 35
 # In working pixels of half-way field. A frame this far off its neighbours' course has really jumped.
@@ -27,21 +22,13 @@ def closes_loop(frames: Tensor) -> bool:
 def smooth_in_time(maps: Tensor, reference: int, looped: bool, jump: float = JUMP) -> Tensor:
     """Of (frames, planes, ...). The reference stays as it is, and so do the ends unless they meet."""
     count, smoothed = len(maps), maps.clone()
-    if count < FEWEST_FRAMES or _is_hurried(maps):
+    if count < FEWEST_FRAMES:
         return smoothed
     for frame in set(range(count) if looped else range(2, count - 2)) - {reference}:
         change = torch.tensordot(WEIGHTS, maps[(frame + torch.arange(-2, 3)) % count].float(), 1) - maps[frame]
         size = change.square().mean(tuple(range(1, change.ndim)), keepdim=True)
         smoothed[frame] += change * (-(size / jump**2).square()).exp()
     return smoothed
-
-
-def _is_hurried(maps: Tensor) -> bool:
-    def apart(first: Tensor, second: Tensor) -> float:
-        return float((first.float() - second).square().mean())
-
-    farthest = max(maps, key=lambda frame: apart(frame, maps[0]))
-    return fmean(apart(*pair) for pair in pairwise(maps)) > HURRIED**2 * max(apart(frame, farthest) for frame in maps)
 
 
 def settled(halfways: Tensor, fade: Tensor, reference: int, looped: bool) -> Tensor:

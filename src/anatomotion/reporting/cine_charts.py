@@ -74,7 +74,7 @@ def bullseye(segments: list[SegmentFigures], direction: str) -> Figure:
             if seen := [segment for segment in segments if segment.aha == number]:
                 trusted = [segment for segment in seen if segment.trusted]
                 value = fmean(segment.strain[direction].end_systolic_percent for segment in trusted or seen)
-                wedge.set_facecolor(tuple(scale.to_rgba(np.array([value]))[0]) if trusted else "#dde3ea")
+                wedge.set_facecolor(tuple(scale.to_rgba(np.array([value]))[0]) if trusted else "#fff0bf")
                 dark = trusted and abs(value) > 0.7 * style.high
                 text = f"{round(value)}" if trusted else f"({round(value)})"
                 _write_at(axes, 3.1 - level, start + span / 2, text, color="white" if dark else "#1d2733", size=11)
