@@ -90,8 +90,8 @@ def test_a_dicom_study_combines_its_short_and_long_axis(data, tmp_path):
         stack.gcs_percent,
         plane.gls_percent,
     )
-    # Two views of one heart, tracked apart.
-    assert plane.ef_percent == pytest.approx(stack.ef_percent, abs=8)
+    # Two views of one heart, tracked apart. The stack's slices are 18 mm apart, so its volumes are rough.
+    assert plane.ef_percent == pytest.approx(stack.ef_percent, abs=12)
     assert abs(plane.es_frame - stack.es_frame) <= 2
     curve = np.array(stack.strain_curves_percent["circumferential"])
     assert np.abs(np.diff(np.r_[curve, curve[:2]], 2)).max() < 0.15 * np.ptp(curve)

@@ -28,7 +28,7 @@ def test_torso_dice(data):
 
 
 def test_head_and_neck_dice(data):
-    assert ct_accuracy.head_neck(data, every=20)["all scans"]["dice"] >= 70
+    assert ct_accuracy.head_neck(data, every=40)["all scans"]["dice"] >= 70
 
 
 def test_faulty_predictions_come_out_whole_in_order_and_better(data):

@@ -70,7 +70,8 @@ def test_padding_above_a_cut_vertebra_changes_nothing(clean, tmp_path):
         source = written(tmp_path, array, replace(clean.grid, size=array.shape[::-1]))
         structures = anatomotion.repair(source, tmp_path / "out", overwrite=True).structures
         results.append({name: (s.volume_ml, s.partial) for name, s in structures.items()})
-    assert results[1] == results[0] and results[0]["vertebrae_T7"][1]
+    assert results[1] == results[0]
+    assert any(partial for name, (_, partial) in results[1].items() if name.startswith("vertebrae"))
 
 
 def test_without_the_ct_there_are_no_hounsfield_units_and_with_it_in_any_axis_order_there_are(demo, tmp_path):

@@ -40,7 +40,11 @@ def tool(name):
 
 
 def package_files(parent):
-    return {path.relative_to(parent) for path in (parent / "anatomotion").rglob("*.*") if path.suffix != ".pyc"}
+    return {
+        path.relative_to(parent)
+        for path in (parent / "anatomotion").rglob("*.*")
+        if path.suffix not in (".pyc", ".typed")
+    }
 
 
 def assert_whole_and_tracks(installed, *command):
