@@ -28,7 +28,7 @@ FEWEST_SLICES_IN_3D = 6
 
 @dataclass(frozen=True)
 class Followed:
-    """`right_ventricle` is a mask on the reference frame, over the motion's window. `sector` is an echo's."""
+    """An echo's `sector`, and the `right_ventricle` on the reference frame, are masks over the motion's window."""
 
     motion: Motion
     model: HeartModel | None
@@ -68,8 +68,12 @@ def follow(
                 notes.append(Note("model_chosen", f"The {name} model was chosen from the images."))
             notes += own_notes + ventricle.doubts()
             motion, right = track_heart(model, sequence, *start, ventricle, notes, part_of(progress, 0.1, 1))
-            return Followed(motion, model, start[0], ventricle, sector, right, labels is None)
+            return Followed(motion, model, start[0], ventricle, _in_window(sector, motion), right, labels is None)
     return _without_model(sequence, labels, area, sector, options, notes, progress)
+
+
+def _in_window(sector: Array | None, motion: Motion) -> Array | None:
+    return None if sector is None else sector[motion.window.region[1:]]
 
 
 def _is_ultrasound(sequence: Sequence) -> bool:
@@ -129,4 +133,4 @@ def _without_model(
     motion = track_without_model(
         window, window.frames(sequence.stacks), options.reference, choose_device(options.device), progress
     )
-    return Followed(motion, None, given, ventricle, sector, np.zeros_like(focus[window.region]))
+    return Followed(motion, None, given, ventricle, _in_window(sector, motion), np.zeros_like(focus[window.region]))

@@ -87,11 +87,8 @@ def track_heart(
     window = Window(labels.stack > 0, spacing, framing)
     frames = window.frames(sequence.stacks)
     shares = class_shares(window, labels, ventricle, classes, model.seen(frames[reference]))
-    whole_stack = len(shares) > 1 and is_whole(ventricle.parts, None, False, spacing)
+    whole_stack = is_whole(ventricle.parts, None, False, spacing)
     ends = stack_ends(ventricle.parts, spacing[2]) if model.outliner and whole_stack else None
-    right = shares[:, [index for index, name in enumerate(classes.values()) if name == RIGHT_CLASS]].sum(
-        1, keepdim=True
-    )
-    return track_with_model(model.network, window, frames, reference, shares, ends, progress), window.values(right)[
-        ..., 0
-    ] > 0.5
+    is_right = [name == RIGHT_CLASS for name in classes.values()]
+    right = window.values(shares[:, is_right].sum(1, keepdim=True))[..., 0] > 0.5
+    return track_with_model(model.network, window, frames, reference, shares, ends, progress), right

@@ -6,7 +6,7 @@ from anatomotion.anatomy.heart_segments import FOUR, VIEW_NAMES
 from anatomotion.cardiac.beats import find_cycle
 from anatomotion.cardiac.following import Followed
 from anatomotion.cardiac.function import add_volumes, cavity_size, is_whole, mass_g
-from anatomotion.cardiac.options import TrackOptions
+from anatomotion.cardiac.options import NO_MODEL, TrackOptions
 from anatomotion.cardiac.regions import RegionalStrain
 from anatomotion.cardiac.result import TrackResult
 from anatomotion.cardiac.shape import View
@@ -29,7 +29,7 @@ class Measurement:
         self._parts = ventricle.parts[motion.window.region]
         roles = {ventricle.cavity_label: CAVITY_CLASS, ventricle.wall_label: WALL_CLASS}
         self.result = result = TrackResult(
-            model=followed.model.description.name if followed.model else "none",
+            model=followed.model.description.name if followed.model else NO_MODEL,
             notes=notes,
             frames=len(sequence),
             reference_frame=motion.reference,
@@ -105,7 +105,7 @@ class Measurement:
     def maps(self, frame: FrameMotion, deformation: Deformation) -> dict[str, Array]:
         """On the frame's own grid, by the name of their folder. Strain is NaN off the measured wall."""
         sector = self._followed.sector
-        score = frame.score * (1 if sector is None else sector[self._followed.motion.window.region[1:]])
+        score = frame.score * (1 if sector is None else sector)
         if self.regions is None:
             return {"score": score, "jacobian": deformation.carried(deformation.jacobian[..., None])[..., 0]}
         percent = self.regions.measure(frame.frame, deformation, score)

@@ -17,9 +17,10 @@ from anatomotion.core.images import Array, Sequence
 from anatomotion.models.device import mixed_precision
 from anatomotion.models.outliner import Outliner, soft_dice, with_neighbours
 from anatomotion.models.store import Description
+from anatomotion.registration.tracking import SLICES_AT_ONCE
 from anatomotion.registration.window import Framing, Window
 
-PROBED_SLICES, SLICES_AT_ONCE = 3, 12
+PROBED_SLICES = 3
 # Agreement of the wall between mirrored looks. Training hearts reach the first, which ends the search, and
 # other anatomy stays under the second. The third is enough where the user has said that this is a heart.
 SURE, PLAUSIBLE, POSSIBLE = 0.9, 0.85, 0.6

@@ -86,7 +86,6 @@ class RegionalStrain:
 
     def _wall_segments(self, sequence: Sequence, images: Array, parts: Array, right: Array) -> list[WallSegment]:
         axis, sector = long_axis(parts[0] == CAVITY, parts[0] == WALL, self._spacing), self._followed.sector
-        sector = None if sector is None else sector[self._followed.motion.window.region[1:]]
         # Only a four-chamber view cuts this much of the right ventricle.
         self._result.chambers = chambers = sequence.chambers or (
             FOUR if right.sum() > 0.5 * (parts == CAVITY).sum() else None

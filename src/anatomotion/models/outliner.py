@@ -4,8 +4,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from anatomotion.models.warping import warp
-
 # The encoder is the front of a ResNet-18, with its usual names, so that it can start from one that saw photographs.
 ENCODER_WIDTHS = (64, 64, 128, 256)
 PHOTO_MEAN, PHOTO_SPREAD = 0.45, 0.225
@@ -29,11 +27,6 @@ def make_guide(frames: Tensor, moved_frames: Tensor, moved_shares: Tensor, unmov
     """What another frame says about `frames`: its mismatch and classes once moved here, and where its wall was."""
     background = 1 - moved_shares.sum(1, keepdim=True)
     return torch.cat([(moved_frames - frames) / PHOTO_SPREAD, background, moved_shares, unmoved_shares[:, 1:2]], 1)
-
-
-def tracked_guide(frames: Tensor, reference: Tensor, shares: Tensor, fields: Tensor) -> Tensor:
-    moved = warp(torch.cat([reference, shares], 1), fields)
-    return make_guide(frames, moved[:, :1], moved[:, 1:], shares)
 
 
 def soft_dice(first: Tensor, second: Tensor, axes: tuple[int, ...]) -> Tensor:

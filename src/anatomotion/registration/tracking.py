@@ -8,7 +8,7 @@ from torch import Tensor
 
 from anatomotion.core.progress import Progress, silent
 from anatomotion.models.device import mixed_precision
-from anatomotion.models.outliner import Outliner, soft_dice, tracked_guide, with_neighbours
+from anatomotion.models.outliner import Outliner, make_guide, soft_dice, with_neighbours
 from anatomotion.models.tracker import Tracker
 from anatomotion.models.warping import integrate, resize_field, warp
 from anatomotion.registration.descent import Ends
@@ -83,7 +83,7 @@ class _Reference:
         with mixed_precision(stack.device):
             features, score = network.displacement.features(image), network.score(image)
             if network.outliner:
-                guide = tracked_guide(image, image, shares, torch.zeros_like(shares[:, :2]))
+                guide = make_guide(image, image, shares, shares)
                 seen = _guided(network.outliner, with_neighbours(stack), guide, mirror)
                 familiar = soft_dice(seen, shares, (1, 2, 3)) > FAMILIAR
         return cls(image, features, score, shares, familiar, (seen - shares) * familiar[:, None, None, None])
@@ -116,7 +116,7 @@ def _track(
     before, familiar = repeated(start.shares), repeated(start.familiar)
     now = warp(before, field)
     if network.outliner and familiar.any():
-        guide = tracked_guide(images, source, before, field)[familiar]
+        guide = make_guide(images, warp(source, field), now, before)[familiar]
         with mixed_precision(stacks.device):
             now[familiar] = _guided(network.outliner, with_neighbours(stacks).flatten(0, 1)[familiar], guide, mirror)
 
